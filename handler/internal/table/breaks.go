@@ -1,0 +1,41 @@
+package table
+
+import "bytes"
+
+// AppendUnbroken appends text to dst with each line break (CRLF is one) replaced, and counts them.
+func AppendUnbroken(dst, text []byte, with string) (_ []byte, breaks int) {
+	lf, cr := indexOrEnd(text, 0, '\n'), indexOrEnd(text, 0, '\r')
+	for from := 0; ; breaks++ {
+		at := min(lf, cr)
+		dst = append(dst, text[from:at]...)
+		if at == len(text) {
+			return dst, breaks
+		}
+		dst = append(dst, with...)
+		if from = at + 1; at == cr && lf == from && lf < len(text) {
+			from++
+		}
+		if lf < from {
+			lf = indexOrEnd(text, from, '\n')
+		}
+		if cr < from {
+			cr = indexOrEnd(text, from, '\r')
+		}
+	}
+}
+
+func indexOrEnd(text []byte, from int, c byte) int {
+	if i := bytes.IndexByte(text[from:], c); i >= 0 {
+		return from + i
+	}
+	return len(text)
+}
+
+func hasBreak(text []byte) bool {
+	return bytes.IndexByte(text, '\n') >= 0 || bytes.IndexByte(text, '\r') >= 0
+}
+
+// BreaksReplaced is the warning that a column's text now differs from its source.
+func BreaksReplaced(column string, breaks int64) Warning {
+	return Warnf("newlines-replaced", "column %s: %s replaced (see the newlines option)", column, Count(breaks, "line break"))
+}

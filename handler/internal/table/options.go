@@ -1,0 +1,126 @@
+package table
+
+import (
+	"slices"
+	"strings"
+
+	"golang.org/x/net/html/charset"
+)
+
+// Options say how to read a source. Whatever is left unset is detected. The tags declare each
+// option once for the command line, HTTP and rules.yaml.
+type Options struct {
+	Delimiter        string            `json:"delimiter,omitempty" help:"text between fields, of any length; tab or \\t for a tab (default: detected)"`
+	Quote            string            `json:"quote,omitempty" help:"character around a field, or none (default: the double quote)"`
+	Escape           string            `json:"escape,omitempty" help:"character before a quote inside a field: a backslash, or the quote itself (default: detected)"`
+	Encoding         string            `json:"encoding,omitempty" help:"character set, such as windows-1252; a byte order mark wins (default: utf-8)"`
+	Header           *bool             `json:"header,omitempty" help:"whether the first row names the columns (default: detected)"`
+	SkipRows         *int              `json:"skipRows,omitempty" help:"lines to skip at the top (default: title lines are detected)"`
+	SkipUnits        int               `json:"skipUnits,omitempty" help:"rows to skip under the header, such as a row of units"`
+	SkipFooter       int               `json:"skipFooter,omitempty" help:"lines to skip at the end, not counting blank ones"`
+	Nulls            []string          `json:"nulls,omitempty" help:"words that mean null in every column, text included"`
+	DecimalSeparator string            `json:"decimalSeparator,omitempty" help:"a point or a comma (default: a point, unless the file shows a comma)"`
+	DateOrder        string            `json:"dateOrder,omitempty" help:"dmy or mdy, for dates such as 03/04/2024 (default: what the file proves)"`
+	Types            map[string]Type   `json:"types,omitempty" flag:"type" help:"a column's type, as name=type"`
+	Rename           map[string]string `json:"rename,omitempty" help:"a column's new name, as old=new"`
+	AllText          bool              `json:"allText,omitempty" help:"infer no types: every column that has no declared type is text"`
+	MaxBadRows       int               `json:"maxBadRows,omitempty" help:"bad rows to set aside in a rejects file before the file fails"`
+	Newlines         string            `json:"newlines,omitempty" help:"replace or keep line breaks inside values (default: replace; load keeps them)"`
+	NewlineText      *string           `json:"newlineText,omitempty" help:"what replaces a line break (default: four spaces)"`
+}
+
+// The values of the options that are a closed choice.
+const (
+	Point, Comma                  = ".", ","
+	DMY, MDY                      = "dmy", "mdy"
+	ReplaceNewlines, KeepNewlines = "replace", "keep"
+	NoQuote                       = "none"
+)
+
+// maxSkipped bounds the rows that an option skips next to the data, which a reader has to hold.
+const maxSkipped = 1000
+
+// Check validates the options and respells them in their standard form. Readers take only checked options.
+func (o *Options) Check() error {
+	o.Delimiter = Delimiter(o.Delimiter)
+	if strings.EqualFold(o.Quote, NoQuote) {
+		o.Quote = NoQuote
+	}
+	for _, c := range []struct {
+		name    string
+		value   *string
+		choices []string
+	}{
+		{"decimalSeparator", &o.DecimalSeparator, []string{Point, Comma}},
+		{"dateOrder", &o.DateOrder, []string{DMY, MDY}},
+		{"newlines", &o.Newlines, []string{ReplaceNewlines, KeepNewlines}},
+	} {
+		if err := Choose(c.name, c.value, c.choices...); err != nil {
+			return err
+		}
+	}
+	for _, name := range o.Rename {
+		if CleanName(name) == "" {
+			return Errorf(BadRequest, "rename: %s has no letter or digit to make a name of", Quote(name))
+		}
+	}
+	known, _ := charset.Lookup(o.Encoding)
+	switch {
+	case o.Encoding != "" && known == nil:
+		return Errorf(BadRequest, "encoding: %s is unknown; use a name such as utf-8, utf-16le or windows-1252", Quote(o.Encoding))
+	case o.Quote != NoQuote && !isMark(o.Quote):
+		return Errorf(BadRequest, "quote: %s must be one punctuation character, or none", Quote(o.Quote))
+	case !isMark(o.Escape):
+		return Errorf(BadRequest, "escape: %s must be one punctuation character", Quote(o.Escape))
+	case strings.ContainsAny(o.Delimiter, "\r\n"+o.QuoteMark()+o.Escape):
+		return Errorf(BadRequest, "delimiter: %s cannot hold a line break, the quote or the escape", Quote(o.Delimiter))
+	case o.SkipRows != nil && *o.SkipRows < 0 || o.MaxBadRows < 0:
+		return Errorf(BadRequest, "skipRows and maxBadRows cannot be negative")
+	case min(o.SkipUnits, o.SkipFooter) < 0 || max(o.SkipUnits, o.SkipFooter) > maxSkipped:
+		return Errorf(BadRequest, "skipUnits and skipFooter must be from 0 to %d", maxSkipped)
+	case o.NewlineText != nil && hasBreak([]byte(*o.NewlineText)):
+		return Errorf(BadRequest, "newlineText cannot hold a line break")
+	}
+	return nil
+}
+
+// Choose checks an optional closed choice, in any case, and respells it in lower case.
+func Choose(option string, value *string, choices ...string) error {
+	chosen := strings.ToLower(*value)
+	if chosen != "" && !slices.Contains(choices, chosen) {
+		return Errorf(BadRequest, `%s: %s is not one of "%s"`, option, Quote(*value), strings.Join(choices, `", "`))
+	}
+	*value = chosen
+	return nil
+}
+
+// Delimiter turns the ways in which people type a tab into one.
+func Delimiter(typed string) string {
+	if typed == `\t` || strings.EqualFold(typed, "tab") {
+		return "\t"
+	}
+	return typed
+}
+
+func isMark(text string) bool {
+	return text == "" || len(text) == 1 && strings.Contains("!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~", text)
+}
+
+// QuoteMark is the quote character, or empty if there is none.
+func (o Options) QuoteMark() string {
+	switch o.Quote {
+	case "":
+		return `"`
+	case NoQuote:
+		return ""
+	}
+	return o.Quote
+}
+
+// BreakText is what stands for a line break in an output.
+func (o Options) BreakText() string {
+	if o.NewlineText == nil {
+		return "    "
+	}
+	return *o.NewlineText
+}

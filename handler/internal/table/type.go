@@ -1,0 +1,79 @@
+// Package table is the vocabulary that every format and operation shares: columns and their names,
+// types, values, batches of rows, and the options for reading them.
+package table
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Kind is a type without its precision and scale.
+type Kind uint8
+
+// The kinds. Inference prefers them in this order, and falls back to String.
+const (
+	String Kind = iota
+	Boolean
+	Int64
+	Double
+	Date
+	Timestamp   // a wall clock, in no zone
+	TimestampTZ // an instant, stored in UTC
+	Decimal     // never inferred
+	kinds
+)
+
+var kindNames = []string{"string", "boolean", "int64", "double", "date", "timestamp", "timestamptz", "decimal"}
+
+func (k Kind) String() string { return kindNames[k] }
+
+func (k Kind) isNumber() bool { return k == Int64 || k == Double || k == Decimal }
+
+func (k Kind) isTime() bool { return k == Date || k == Timestamp || k == TimestampTZ }
+
+// MaxPrecision is the most digits that a decimal holds, in sluice as in T-SQL.
+const MaxPrecision = 38
+
+// Type is the type of a column. The zero Type is string.
+type Type struct {
+	Kind             Kind
+	Precision, Scale int // of a decimal
+}
+
+var decimalSyntax = regexp.MustCompile(`^decimal\((\d{1,2})(?:,(\d{1,2}))?\)$`)
+
+// ParseType reads a type as String writes it, in any case.
+func ParseType(text string) (Type, error) {
+	name := strings.ToLower(strings.ReplaceAll(text, " ", ""))
+	if kind := slices.Index(kindNames[:Decimal], name); kind >= 0 {
+		return Type{Kind: Kind(kind)}, nil
+	}
+	if m := decimalSyntax.FindStringSubmatch(name); m != nil {
+		precision, _ := strconv.Atoi(m[1])
+		scale, _ := strconv.Atoi("0" + m[2])
+		if 1 <= precision && precision <= MaxPrecision && scale <= precision {
+			return Type{Decimal, precision, scale}, nil
+		}
+	}
+	return Type{}, Errorf(BadRequest, "%s is not a type; use %s or decimal(p,s), with s <= p <= %d",
+		Quote(text), strings.Join(kindNames[:Decimal], ", "), MaxPrecision)
+}
+
+func (t Type) String() string {
+	if t.Kind == Decimal {
+		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
+	}
+	return t.Kind.String()
+}
+
+// MarshalText writes the type as users spell it.
+func (t Type) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
+
+// UnmarshalText is ParseType.
+func (t *Type) UnmarshalText(text []byte) (err error) {
+	*t, err = ParseType(string(text))
+	return err
+}
