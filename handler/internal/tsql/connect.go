@@ -1,0 +1,77 @@
+// Package tsql talks to the engines that speak T-SQL: it registers external tables over the lake,
+// reads tables as sources, and loads them.
+package tsql
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	mssql "github.com/microsoft/go-mssqldb"
+	"github.com/microsoft/go-mssqldb/msdsn"
+
+	"sluice/handler/internal/table"
+)
+
+const tokenScope = "https://database.windows.net/.default" //nolint:gosec // An audience, not a secret.
+
+// Open prepares a pool of connections, and makes none yet. A string with no password signs in to
+// Entra with the credential, which is asked for at the first connection. Traffic is encrypted and
+// the server's certificate verified, unless the string says otherwise.
+func Open(connection string, credential func() (azcore.TokenCredential, error)) (*sql.DB, error) {
+	config, err := parseConnection(connection)
+	if err != nil {
+		return nil, err
+	}
+	if config.Password != "" {
+		return sql.OpenDB(mssql.NewConnectorConfig(config)), nil
+	}
+	connector, err := mssql.NewSecurityTokenConnector(config, tokens(sync.OnceValues(credential)))
+	if err != nil {
+		return nil, fmt.Errorf("prepare the SQL connection: %w", err)
+	}
+	return sql.OpenDB(connector), nil
+}
+
+func parseConnection(connection string) (msdsn.Config, error) {
+	connection = strings.TrimSpace(connection)
+	config, err := msdsn.Parse(connection)
+	// An unescaped / ? or # in a URL's password ends the host early, and the password's start becomes the port.
+	cutShort := strings.HasPrefix(connection, "sqlserver://") && strings.Contains(connection, "@") && config.User == ""
+	if err != nil || cutShort || config.Parameters[msdsn.Server] == "" {
+		// The driver's own message may quote any part of the string, so it is left out.
+		return msdsn.Config{}, table.Errorf(table.BadRequest, "the SQL connection string cannot be read; write it as "+
+			"server=HOST;database=NAME or sqlserver://USER:PASSWORD@HOST?database=NAME, percent-encoding a URL's password")
+	}
+	// Left to itself, the driver encrypts only the login, and takes any certificate.
+	if _, chosen := config.Parameters[msdsn.Encrypt]; !chosen {
+		config.Encryption = msdsn.EncryptionRequired
+		if _, chosen := config.Parameters[msdsn.TrustServerCertificate]; !chosen {
+			config.TrustServerCertificate = false
+			config.TLSConfig.InsecureSkipVerify = config.TLSConfig.VerifyPeerCertificate != nil // a pinned certificate
+		}
+	}
+	if _, chosen := config.Parameters[msdsn.AppName]; !chosen {
+		config.AppName = "sluice"
+	}
+	return config, nil
+}
+
+func tokens(credential func() (azcore.TokenCredential, error)) func(context.Context) (string, error) {
+	return func(ctx context.Context) (string, error) {
+		var token azcore.AccessToken
+		identity, err := credential()
+		if err == nil {
+			token, err = identity.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{tokenScope}})
+		}
+		if err != nil && ctx.Err() == nil && !IsPassing(err) {
+			err = table.Errorf(LoginFailed, "the SQL connection string has no password, and Entra gave no token: %v; "+
+				"sign in with az login, give the app a managed identity, or add a user and password", err)
+		}
+		return token.Token, err
+	}
+}

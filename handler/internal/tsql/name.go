@@ -1,0 +1,84 @@
+package tsql
+
+import (
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"sluice/handler/internal/table"
+)
+
+// DefaultSchema is the schema of a name that gives none.
+const DefaultSchema = "dbo"
+
+// Identifier quotes a name, so that it stays a name whatever it holds.
+func Identifier(name string) string { return "[" + strings.ReplaceAll(name, "]", "]]") + "]" }
+
+// Literal quotes text as a Unicode string.
+func Literal(text string) string { return "N" + plainLiteral(text) }
+
+// T-SQL drops a backslash and the line break after it from a string. One such pair, put between
+// the two, is dropped in their place.
+var literalEscapes = strings.NewReplacer("'", "''", "\\\n", "\\\\\n\n", "\\\r", "\\\\\n\r")
+
+// plainLiteral is for the options of DDL, whose grammar has no N.
+func plainLiteral(text string) string { return "'" + literalEscapes.Replace(text) + "'" }
+
+// Name is the name of a table or view, unquoted.
+type Name struct{ Schema, Table string }
+
+const namePart = `\s*(\[(?:[^\]]|\]\])+\]|"(?:[^"]|"")+"|[^.\[\]"]+?)\s*`
+
+var nameSyntax = regexp.MustCompile(`^(?:` + namePart + `\.)?` + namePart + `$`)
+
+// ParseName reads "table" or "schema.table". A part may stand in brackets or double quotes.
+func ParseName(text string) (Name, error) {
+	parts := nameSyntax.FindStringSubmatch(text)
+	if parts == nil {
+		return Name{}, table.Errorf(table.BadRequest,
+			"%s is not a table's name; write schema.table, with [brackets] around a part that holds a dot", table.Quote(text))
+	}
+	name := Name{Schema: DefaultSchema, Table: unquote(parts[2])}
+	if parts[1] != "" {
+		name.Schema = unquote(parts[1])
+	}
+	return name, name.check(table.MaxNameLength)
+}
+
+func unquote(part string) string {
+	if part[0] != '[' && part[0] != '"' {
+		return part
+	}
+	closer := part[len(part)-1:]
+	return strings.ReplaceAll(part[1:len(part)-1], closer+closer, closer)
+}
+
+// String is the quoted name, ready for a statement.
+func (n Name) String() string { return Identifier(n.Schema) + "." + Identifier(n.Table) }
+
+func (n Name) check(longestTable int) error {
+	if err := checkIdentifier(table.BadRequest, "schema", n.Schema, table.MaxNameLength); err != nil {
+		return err
+	}
+	return checkIdentifier(table.BadRequest, "table", n.Table, longestTable)
+}
+
+// checkIdentifier refuses what no quoting makes a name. A line break would be one to the server,
+// but not to the tools that cut a script at each line that says GO.
+func checkIdentifier(code table.Code, kind, name string, longest int) error {
+	switch {
+	case strings.TrimSpace(name) == "":
+		return table.Errorf(code, "a %s has a blank name, which SQL does not take", kind)
+	case !isPrintable(name):
+		return table.Errorf(code, "the %s name %s holds a control character or is not UTF-8; rename it", kind, table.Quote(name))
+	case len(utf16.Encode([]rune(name))) > longest:
+		return table.Errorf(code, "the %s name %s is longer than the %d characters that SQL takes; shorten it", kind, table.Quote(name), longest)
+	}
+	return nil
+}
+
+func isPrintable(text string) bool {
+	return utf8.ValidString(text) && !strings.ContainsFunc(text, unicode.IsControl)
+}

@@ -1,0 +1,117 @@
+package tsql
+
+import (
+	"context"
+	"crypto/tls"
+	"database/sql/driver"
+	"errors"
+	"io"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	mssql "github.com/microsoft/go-mssqldb"
+
+	"sluice/handler/internal/table"
+)
+
+// The lasting failures of a SQL server.
+const (
+	LoginFailed table.Code = "sql-login"
+	Denied      table.Code = "sql-permission"
+	Refused     table.Code = "sql-refused" // any other statement that the server will never take
+)
+
+const cannotOpenDatabase = 4060
+
+var (
+	// Azure SQL asks for five seconds before the first retry. What outlasts these is left to the queue.
+	retryWaits = []time.Duration{5 * time.Second, 10 * time.Second, 20 * time.Second}
+
+	passingNumbers = []int32{
+		615, 926, cannotOpenDatabase, 4221, 40143, 40197, 40540, 40613, // the database is moving, paused or starting
+		10928, 10929, 40501, 49918, 49919, 49920, // it is busy
+		1205, 1222, // a deadlock, a lock timeout
+	}
+	// Serverless pools mark a passing fault only in the text.
+	passingMarks = []string{"0x80070008", "0x80072EE7", "0x8007000C"}
+
+	loginNumbers  = []int32{18452, 18456, 18486, 18487, 18488, 40532, 40615}
+	deniedNumbers = []int32{229, 230, 262, 297, 300, 916, 2760, 4834, 6004, 15151, 15247}
+)
+
+// Retry runs work until it ends with anything but a passing fault of the server: four times at most,
+// and never waiting past the context's deadline. Its error has been through Explain.
+func Retry(ctx context.Context, work func() error) error {
+	err := work()
+	for _, wait := range retryWaits {
+		_, settled := errors.AsType[*table.Error](err)
+		deadline, limited := ctx.Deadline()
+		if settled || !IsPassing(err) || limited && time.Until(deadline) <= wait {
+			break
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(wait):
+			err = work()
+		}
+	}
+	return Explain(err)
+}
+
+// IsPassing reports whether a fault of the server or the network may be gone at the next try.
+func IsPassing(err error) bool {
+	if known, ok := errors.AsType[*table.Error](err); ok {
+		return known.Code == table.Unavailable
+	}
+	if _, severed := errors.AsType[mssql.ServerError](err); severed {
+		return true
+	}
+	if reply, ok := errors.AsType[mssql.Error](err); ok {
+		return HasNumber(err, passingNumbers...) ||
+			slices.ContainsFunc(passingMarks, func(mark string) bool { return strings.Contains(reply.Error(), mark) })
+	}
+	_, network := errors.AsType[*net.OpError](err)
+	_, lookup := errors.AsType[*net.DNSError](err)
+	_, garbled := errors.AsType[mssql.StreamError](err)
+	return network || lookup || garbled ||
+		errors.Is(err, driver.ErrBadConn) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
+// HasNumber reports whether the server gave any of these error numbers. It often gives several at once.
+func HasNumber(err error, numbers ...int32) bool {
+	reply, ok := errors.AsType[mssql.Error](err)
+	matches := func(e mssql.Error) bool { return slices.Contains(numbers, e.Number) }
+	return ok && (matches(reply) || slices.ContainsFunc(reply.All, matches))
+}
+
+// Explain turns a fault of the server into a *table.Error with a remedy. Any other error, or nil, is
+// returned as it is.
+func Explain(err error) error {
+	if _, known := errors.AsType[*table.Error](err); known || err == nil {
+		return err
+	}
+	said := strings.NewReplacer("mssql: ", "", "\n", " ").Replace(err.Error())
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, replied := errors.AsType[mssql.Error](err)
+	switch {
+	case HasNumber(err, cannotOpenDatabase):
+		return table.Errorf(table.Unavailable, "SQL cannot open the database: %s; "+
+			"check its name and that the login has a user in it, or try again if it is starting", said)
+	case IsPassing(err):
+		return table.Errorf(table.Unavailable, "SQL is not available: %s; try again, and check the server's name and firewall if it lasts", said)
+	case untrusted:
+		return table.Errorf(LoginFailed, "the SQL server's certificate is not trusted: %s; "+
+			"name its authority with certificate=FILE.pem in the connection string", said)
+	case HasNumber(err, loginNumbers...):
+		return table.Errorf(LoginFailed, "SQL refused the login: %s; "+
+			"check the connection string, the server's firewall, and that the identity is a user of the database", said)
+	case HasNumber(err, deniedNumbers...):
+		return table.Errorf(Denied, "SQL denied permission: %s; have an administrator grant it", said)
+	case replied:
+		return table.Errorf(Refused, "SQL refused the statement: %s", said)
+	}
+	return err
+}
