@@ -2,6 +2,7 @@ package tsql
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"sluice/handler/internal/table"
@@ -15,14 +16,73 @@ type Engine struct {
 	BindsByPosition bool
 	// Milliseconds means that the engine reads no finer timestamps from Parquet.
 	Milliseconds bool
+	// Subfolders means that a table is known to read the folders below its own.
+	Subfolders bool
+	// Text is how the engine reads delimited text.
+	Text TextReader
+
+	views       bool   // it has no external tables, so a view over OPENROWSET stands for one
+	root        string // the URL of a container, from the account's host and the container's name
+	wildcard    string // follows the folder in a location
+	sourceType  string // the TYPE option of a data source
+	collation   string // with one, text is varchar in UTF-8; without, nvarchar
+	longestName int    // of a table
+	widestRow   int    // in declared bytes; zero for no known limit
+	stored      map[string]string
+
+	// The one-time setup.
+	database   string // the options of a database that the administrator has to create
+	masterKey  string
+	credential string
+	login      string // where the app's user comes from
+	grants     []string
 }
 
+// TextReader is what an engine's reader of delimited text understands.
+type TextReader struct {
+	Exists bool
+	Quotes bool // quotes protect a delimiter, and a doubled quote is one quote
+	Gzip   bool
+}
+
+const (
+	httpsRoot = "https://%[1]s/%[2]s"
+	entra     = "FROM EXTERNAL PROVIDER"
+	megabyte  = 1_000_000
+)
+
+var tableGrants = []string{"CREATE TABLE", "ALTER ANY EXTERNAL DATA SOURCE", "ALTER ANY EXTERNAL FILE FORMAT"}
+
 var engines = []Engine{
-	{Name: "serverless"},
-	{Name: "dedicated", BindsByPosition: true, Milliseconds: true},
-	{Name: "polybase", BindsByPosition: true, Milliseconds: true},
-	{Name: "sqlserver", BindsByPosition: true},
-	{Name: "fabric"},
+	{
+		Name: "serverless", Subfolders: true, Text: TextReader{Exists: true, Quotes: true, Gzip: true},
+		root: httpsRoot, wildcard: "**", collation: "Latin1_General_100_CI_AS_SC_UTF8", longestName: 100, stored: serverlessTypes,
+		database: "COLLATE Latin1_General_100_CI_AS_SC_UTF8", credential: "IDENTITY = 'Managed Identity'", login: entra,
+		grants: append(slices.Clone(tableGrants), "ADMINISTER DATABASE BULK OPERATIONS"),
+	},
+	{
+		Name: "dedicated", BindsByPosition: true, Milliseconds: true, Subfolders: true,
+		root: httpsRoot, longestName: table.MaxNameLength, widestRow: megabyte, stored: dedicatedTypes,
+		credential: "IDENTITY = 'Managed Identity'", login: entra, grants: tableGrants,
+	},
+	{
+		Name: "polybase", BindsByPosition: true, Milliseconds: true, Subfolders: true, Text: TextReader{Exists: true, Gzip: true},
+		root: "abfss://%[2]s@%[1]s", sourceType: "HADOOP", longestName: table.MaxNameLength, widestRow: megabyte, stored: dedicatedTypes,
+		credential: "IDENTITY = 'Managed Service Identity'", login: entra, grants: tableGrants,
+	},
+	{
+		Name: "sqlserver", BindsByPosition: true, Text: TextReader{Exists: true, Quotes: true},
+		root: "adls://%[2]s@%[1]s", longestName: table.MaxNameLength, stored: serverlessTypes,
+		masterKey:  " ENCRYPTION BY PASSWORD = '<master-key-password>'",
+		credential: "IDENTITY = 'SHARED ACCESS SIGNATURE', SECRET = '<sas-token>'",
+		login:      "FOR LOGIN [<login>]", grants: append(slices.Clone(tableGrants), "ADMINISTER DATABASE BULK OPERATIONS"),
+	},
+	{
+		Name: "fabric", Subfolders: true, Text: TextReader{Exists: true, Quotes: true},
+		views: true, root: httpsRoot, wildcard: "**", collation: "Latin1_General_100_CI_AS_KS_WS_SC_UTF8",
+		longestName: table.MaxNameLength, stored: serverlessTypes,
+		grants: []string{"CREATE VIEW", "ADMINISTER DATABASE BULK OPERATIONS"},
+	},
 }
 
 // ParseEngine finds an engine by its name, in any case. The empty name is serverless.
@@ -35,4 +95,30 @@ func ParseEngine(name string) (Engine, error) {
 		return Engine{}, err
 	}
 	return engines[slices.Index(names, cmp.Or(name, names[0]))], nil
+}
+
+// The width classes of a text column. The engine's limit lies between them.
+const (
+	NarrowWidth = 256
+	MaxWidth    = math.MaxInt32 // varchar(max)
+)
+
+// Width is the narrowest class of text column that holds a value of this many bytes of UTF-8,
+// which never takes more UTF-16 units than bytes. A class is its own class.
+func (e Engine) Width(longestBytes int) int {
+	switch {
+	case longestBytes <= NarrowWidth:
+		return NarrowWidth
+	case longestBytes <= e.WidthLimit():
+		return e.WidthLimit()
+	}
+	return MaxWidth
+}
+
+// WidthLimit is the widest text column short of max.
+func (e Engine) WidthLimit() int {
+	if e.collation == "" {
+		return longestInRow / 2
+	}
+	return longestInRow
 }

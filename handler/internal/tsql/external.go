@@ -1,0 +1,223 @@
+package tsql
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"strings"
+	"unicode/utf16"
+
+	"sluice/handler/internal/table"
+)
+
+// The failures of an external table.
+const (
+	NameTaken   table.Code = "sql-name-taken" // by an object that points somewhere else
+	Unreadable  table.Code = "sql-unreadable" // the engine cannot read these files, or would misread them
+	WrongResult table.Code = "sql-verify"     // the table does not give the files' rows
+)
+
+// ExternalTable is a SQL table over a folder of the lake.
+type ExternalTable struct {
+	Name Name
+	// Account is the lake's host name. The empty one gives a marked placeholder.
+	Account string
+	// Folder is "container/path".
+	Folder string
+	// Owns is a folder. An existing table that points at it or under it, such as an older generation,
+	// may be replaced, and so may one that points at Folder. Any other is refused.
+	Owns    string
+	Columns []ExternalColumn
+	// Collation is that of the text columns. The empty one is the engine's default.
+	Collation string
+	// Text is the format of delimited files. Without one, the files are Parquet.
+	Text *TextFormat
+}
+
+// ExternalColumn is a column of the files.
+type ExternalColumn struct {
+	Name string
+	Type table.Type
+	// Width is the longest text in bytes, or its class.
+	Width int
+	// Stored is the Parquet type, such as UINT16, in a file that another program wrote.
+	Stored string
+}
+
+const (
+	accountPlaceholder = "<storage-account>"
+	credentialName     = "sluice_lake"
+	parquetFormatName  = "sluice_parquet"
+)
+
+// definition is an external table that has been checked, and spelt for an engine.
+type definition struct {
+	ExternalTable
+	engine   Engine
+	columns  []declaredColumn
+	source   string // the data source's name
+	root     string // its URL
+	location string // within the data source
+}
+
+// locate defines only where the table is, which is all that the setup needs.
+func (e Engine) locate(t ExternalTable) (definition, error) {
+	t.Account = cmp.Or(t.Account, accountPlaceholder+".dfs.core.windows.net")
+	t.Folder, t.Owns = strings.Trim(t.Folder, "/"), strings.Trim(t.Owns, "/")
+	container, inside, _ := strings.Cut(t.Folder+"/", "/")
+	switch {
+	case container == "":
+		return definition{}, table.Errorf(table.BadRequest, "an external table needs a folder, as container/path")
+	case !isPrintable(t.Folder+t.Owns+t.Account) || strings.ContainsAny(t.Folder, `*\`):
+		return definition{}, table.Errorf(table.BadRequest,
+			`SQL cannot point at the folder %s, as it takes * for a wildcard, \ for a slash, and no control character; name one plain folder`,
+			table.Quote(t.Folder))
+	}
+	d := definition{
+		ExternalTable: t, engine: e,
+		source:   "sluice_" + accountName(t.Account) + "_" + container,
+		root:     fmt.Sprintf(e.root, t.Account, url.PathEscape(container)),
+		location: cmp.Or(inside, "/") + e.wildcard,
+	}
+	if err := checkIdentifier(table.BadRequest, "data source", d.source, table.MaxNameLength); err != nil {
+		return definition{}, err
+	}
+	return d, t.Name.check(e.longestName)
+}
+
+func (e Engine) define(t ExternalTable) (definition, error) {
+	d, err := e.locate(t)
+	if err == nil && t.Text != nil {
+		err = e.checkText(*t.Text)
+	}
+	if err == nil {
+		d.columns, err = e.declareColumns(t)
+	}
+	return d, err
+}
+
+func accountName(host string) string {
+	name, _, _ := strings.Cut(host, ".")
+	return strings.ToLower(name)
+}
+
+// Script is the DDL of a table, as batches with GO between them. It is safe to run again, and stops
+// at "already exists" rather than drop an object that points somewhere else.
+func (e Engine) Script(t ExternalTable) (string, error) {
+	d, err := e.define(t)
+	if err != nil {
+		return "", err
+	}
+	owned := d.Folder
+	if strings.HasPrefix(d.Folder+"/", d.Owns+"/") {
+		owned = d.Owns
+	}
+	intro := "-- For the " + e.Name + " engine. Run it in a database that the script of `sluice register --setup` has prepared.\n"
+	return joinBatches(intro+placeholderNote(t), append(d.prerequisites(), d.dropUnder(owned), d.create())), nil
+}
+
+func placeholderNote(t ExternalTable) string {
+	if t.Account != "" {
+		return ""
+	}
+	return "-- This lake is not in Azure: replace every " + accountPlaceholder + " with the account that will hold the files.\n"
+}
+
+func joinBatches(intro string, batches []string) string {
+	return intro + "\n" + strings.Join(batches, "\nGO\n\n") + "\nGO\n"
+}
+
+func unlessListed(view, name, statement string) string {
+	return "IF NOT EXISTS (SELECT 1 FROM sys." + view + " WHERE name = " + Literal(name) + ")\n  " + statement
+}
+
+// prerequisites are the objects that tables share.
+func (d definition) prerequisites() []string {
+	if d.engine.views {
+		return []string{d.createSchema()}
+	}
+	return []string{d.createSource(), createFileFormat(d.Text), d.createSchema()}
+}
+
+func (d definition) createSchema() string {
+	// CREATE SCHEMA has to be alone in its batch.
+	return unlessListed("schemas", d.Name.Schema, "EXEC("+Literal("CREATE SCHEMA "+Identifier(d.Name.Schema))+");")
+}
+
+func (d definition) createSource() string {
+	options := "LOCATION = " + plainLiteral(d.root) + ", CREDENTIAL = " + Identifier(credentialName)
+	if d.engine.sourceType != "" {
+		options = "TYPE = " + d.engine.sourceType + ", " + options
+	}
+	return unlessListed("external_data_sources", d.source, "CREATE EXTERNAL DATA SOURCE "+Identifier(d.source)+"\n  WITH ("+options+");")
+}
+
+func (d definition) create() string {
+	if d.engine.views {
+		return "CREATE VIEW " + d.Name.String() + " AS" + d.viewBody() + ";"
+	}
+	return "CREATE EXTERNAL TABLE " + d.Name.String() + " " + d.columnList(false) + "\nWITH (LOCATION = " + locationLiteral(d.location) +
+		", DATA_SOURCE = " + Identifier(d.source) + ", FILE_FORMAT = " + Identifier(fileFormatName(d.Text)) + ");"
+}
+
+// locationLiteral has an N only where the database's code page could otherwise change the text.
+func locationLiteral(location string) string {
+	if strings.ContainsFunc(location, func(r rune) bool { return r > '~' }) {
+		return Literal(location)
+	}
+	return plainLiteral(location)
+}
+
+func (d definition) columnList(ordinals bool) string {
+	lines := make([]string, len(d.columns))
+	for i, c := range d.columns {
+		lines[i] = "  " + c.String()
+		if ordinals {
+			lines[i] += fmt.Sprint(" ", i+1)
+		}
+	}
+	return "(\n" + strings.Join(lines, ",\n") + "\n)"
+}
+
+// viewOpening comes just before a view's URL. No name holds a line break, so none can pass for it.
+const viewOpening = "\nSELECT * FROM OPENROWSET(BULK '"
+
+func (d definition) viewBody() string {
+	return viewOpening + d.folderURL(d.Folder) + d.engine.wildcard + "', " + rowsetOptions(d.Text) + ")\nWITH " +
+		d.columnList(d.Text != nil) + " AS [files]"
+}
+
+// folderURL is percent-encoded, quotes included, and ends in a slash.
+func (d definition) folderURL(folder string) string {
+	parts := strings.Split(folder, "/")
+	for i, part := range parts {
+		parts[i] = url.PathEscape(part)
+	}
+	return fmt.Sprintf(d.engine.root, strings.ReplaceAll(d.Account, "'", "%27"), strings.Join(parts, "/")) + "/"
+}
+
+// dropUnder drops the table if it points into the folder.
+func (d definition) dropUnder(folder string) string {
+	if d.engine.views {
+		return d.dropView(d.folderURL(folder))
+	}
+	_, inside, _ := strings.Cut(folder+"/", "/")
+	return d.dropTable(d.source, inside)
+}
+
+// Paths differ by case, whatever the database's collation says.
+const exactly = " COLLATE Latin1_General_100_BIN2"
+
+func (d definition) dropTable(source, locationStart string) string {
+	return fmt.Sprintf(`IF EXISTS (SELECT 1 FROM sys.external_tables t JOIN sys.external_data_sources s ON s.data_source_id = t.data_source_id
+    WHERE t.object_id = OBJECT_ID(%s) AND s.name = %s
+    AND LEFT(t.location%s, %d) = %s)
+  DROP EXTERNAL TABLE %s;`,
+		Literal(d.Name.String()), Literal(source), exactly, len(utf16.Encode([]rune(locationStart))), Literal(locationStart), d.Name)
+}
+
+func (d definition) dropView(urlStart string) string {
+	return fmt.Sprintf(`IF EXISTS (SELECT 1 FROM sys.sql_modules WHERE object_id = OBJECT_ID(%s)
+    AND CHARINDEX(%s, definition%s) > 0)
+  DROP VIEW %s;`, Literal(d.Name.String()), Literal(viewOpening[1:]+urlStart), exactly, d.Name)
+}

@@ -1,0 +1,95 @@
+package tsql
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+
+	"sluice/handler/internal/table"
+)
+
+// TextFormat describes delimited files in UTF-8.
+type TextFormat struct {
+	Delimiter string
+	Quote     string // empty for none
+	SkipLines int    // above the first row of data in every file, the header included
+	Gzip      bool
+}
+
+const mostSkippedLines = 14
+
+// FileFormat is the statement that creates a file format for delimited text, unless it exists.
+// The format's name comes from its options, so that tables can share it.
+func (e Engine) FileFormat(f TextFormat) (string, error) {
+	if e.views {
+		return "", table.Errorf(table.BadRequest, "the %s engine has no file formats; sluice register writes a view instead", e.Name)
+	}
+	if err := e.checkText(f); err != nil {
+		return "", err
+	}
+	return createFileFormat(&f), nil
+}
+
+func (e Engine) checkText(f TextFormat) error {
+	switch {
+	case !e.Text.Exists:
+		return table.Errorf(Unreadable, "the %s engine reads only Parquet; use sluice convert, or the polybase engine for text", e.Name)
+	case f.Gzip && !e.Text.Gzip:
+		return table.Errorf(Unreadable, "the %s engine is not known to read gzip; write plain text with sluice scrub", e.Name)
+	case f.SkipLines < 0 || f.SkipLines > mostSkippedLines:
+		return table.Errorf(Unreadable, "the data starts on line %d, and SQL skips %d lines at most; remove them with sluice scrub --polybase",
+			f.SkipLines+1, mostSkippedLines)
+	case f.Delimiter == "" || strings.ContainsFunc(f.Delimiter+f.Quote, func(r rune) bool { return r > '~' || r == '\r' || r == '\n' }):
+		return table.Errorf(Unreadable, "SQL needs a delimiter and a quote in ASCII, not %s; change it with sluice scrub --polybase",
+			table.Quote(f.Delimiter+f.Quote))
+	}
+	return nil
+}
+
+func fileFormatName(f *TextFormat) string {
+	if f == nil {
+		return parquetFormatName
+	}
+	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %d %t", f.Delimiter, f.Quote, f.SkipLines, f.Gzip))
+	return fmt.Sprintf("sluice_text_%x", digest[:6])
+}
+
+func createFileFormat(f *TextFormat) string {
+	options := "FORMAT_TYPE = PARQUET"
+	if f != nil {
+		options = "FORMAT_TYPE = DELIMITEDTEXT, FORMAT_OPTIONS (FIELD_TERMINATOR = " + markLiteral(f.Delimiter)
+		if f.Quote != "" {
+			options += ", STRING_DELIMITER = " + markLiteral(f.Quote)
+		}
+		options += fmt.Sprintf(", FIRST_ROW = %d, USE_TYPE_DEFAULT = FALSE, ENCODING = 'UTF8')", f.SkipLines+1)
+		if f.Gzip {
+			options += ",\n    DATA_COMPRESSION = 'org.apache.hadoop.io.compress.GzipCodec'"
+		}
+	}
+	name := fileFormatName(f)
+	return unlessListed("external_file_formats", name, "CREATE EXTERNAL FILE FORMAT "+Identifier(name)+"\n  WITH ("+options+");")
+}
+
+// rowsetOptions says to OPENROWSET what a file format says to a table.
+func rowsetOptions(f *TextFormat) string {
+	if f == nil {
+		return "FORMAT = 'PARQUET'"
+	}
+	options := "FORMAT = 'CSV', FIELDTERMINATOR = " + markLiteral(f.Delimiter)
+	if f.Quote != "" {
+		options += ", FIELDQUOTE = " + markLiteral(f.Quote)
+	}
+	return options + fmt.Sprintf(", FIRSTROW = %d, CODEPAGE = '65001'", f.SkipLines+1)
+}
+
+// markLiteral spells a delimiter or a quote. The engines read \ and 0x in one as escapes, so
+// text that holds either, or a control character, is written in hexadecimal.
+func markLiteral(mark string) string {
+	if mark == "\t" {
+		return `'\t'`
+	}
+	if isPrintable(mark) && !strings.Contains(mark, `\`) && !strings.Contains(strings.ToLower(mark), "0x") {
+		return plainLiteral(mark)
+	}
+	return "'" + strings.ReplaceAll(fmt.Sprintf("% #x", mark), " ", "") + "'"
+}
