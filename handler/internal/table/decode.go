@@ -1,0 +1,224 @@
+package table
+
+import (
+	"slices"
+	"time"
+)
+
+// Value is a typed value as Parquet stores it: 0 or 1, an integer, the bits of a double, days,
+// ticks since 1970, or the two halves of an unscaled decimal.
+type Value struct{ Low, High int64 }
+
+// Vector holds one field's values for the rows of a batch.
+type Vector struct {
+	Nulls  []bool
+	Values []Value  // of a typed field
+	Texts  [][]byte // of a text field
+
+	unbroken []byte
+}
+
+func (v *Vector) reset(rows int) {
+	v.Nulls = slices.Grow(v.Nulls[:0], rows)[:rows]
+	v.Values = slices.Grow(v.Values[:0], rows)[:rows]
+	v.Texts = slices.Grow(v.Texts[:0], rows)[:rows]
+	v.unbroken = v.unbroken[:0]
+}
+
+// Decode takes the evidence of a batch, and hands the values of each field of the plan to emit, which
+// must not keep them. It reports whether every value fits its field; if not, what it emitted is of no use.
+func (s *Survey) Decode(b *Batch, plan Plan, emit func(field int, v *Vector)) (fits bool) {
+	s.Rows += int64(b.Rows())
+	fits = true
+	planned := make([]bool, len(s.Columns))
+	for i := range plan {
+		f := &plan[i]
+		if f.From == NoColumn {
+			fits = s.fill(b.Rows(), f) && fits
+		} else {
+			fits = s.decode(b, f) && fits
+			planned[f.From] = true
+		}
+		emit(i, &s.scratch)
+	}
+	for column := range s.Columns {
+		if !planned[column] {
+			f := s.likeliest(column)
+			s.decode(b, &f)
+		}
+	}
+	return fits
+}
+
+func (s *Survey) decode(b *Batch, f *Field) bool {
+	s.scratch.reset(b.Rows())
+	if f.Type.Kind == String {
+		s.decodeText(b, f.From)
+		return true
+	}
+	return s.decodeTyped(b, f)
+}
+
+// fill repeats a field's constant.
+func (s *Survey) fill(rows int, f *Field) bool {
+	v, text := &s.scratch, []byte(f.Constant)
+	v.reset(rows)
+	value, _, ok := s.parse(text, f)
+	for row := range rows {
+		v.Nulls[row], v.Values[row], v.Texts[row] = len(text) == 0, value, text
+	}
+	return ok || len(text) == 0
+}
+
+func (s *Survey) nullsOf(column int) []string {
+	if s.Columns[column].Exact {
+		return nil
+	}
+	return s.options.Nulls
+}
+
+func isListed(text []byte, words []string) bool {
+	return len(words) > 0 && slices.ContainsFunc(words, func(word string) bool { return string(trim(text)) == word })
+}
+
+func (s *Survey) decodeText(b *Batch, column int) {
+	v, e, nulls := &s.scratch, &s.Evidence[column], s.nullsOf(column)
+	replace := b.HasBreaks && s.options.Newlines != KeepNewlines
+	for row := range v.Nulls {
+		span := b.Spans[row*b.Width+column]
+		text := b.Data[span.Start:span.End]
+		if v.Nulls[row] = b.isNull(span) || isListed(text, nulls); v.Nulls[row] {
+			e.Nulls++
+			continue
+		}
+		switch {
+		case e.closed:
+			e.Values++
+		case IsNullWord(text):
+			e.NullWords++
+		default:
+			e.Values++
+			e.study(text, b.Lines[row], &s.Columns[column])
+		}
+		if replace {
+			text = s.unbreak(text, e)
+		}
+		v.Texts[row], e.Longest = text, max(e.Longest, len(text))
+	}
+}
+
+func (s *Survey) unbreak(text []byte, e *Evidence) []byte {
+	if !hasBreak(text) {
+		return text
+	}
+	v := &s.scratch
+	start, breaks := len(v.unbroken), 0
+	v.unbroken, breaks = AppendUnbroken(v.unbroken, text, s.options.BreakText())
+	e.Breaks += int64(breaks)
+	return v.unbroken[start:]
+}
+
+// decodeTyped is the hottest loop in sluice.
+func (s *Survey) decodeTyped(b *Batch, f *Field) (fits bool) {
+	v, e, nulls := &s.scratch, &s.Evidence[f.From], s.nullsOf(f.From)
+	kind, wanted := f.Type.Kind, f.Notation.reading(f.Type.Kind)
+	point, notation := byte('.'), usual
+	if f.Notation.DecimalComma {
+		point, notation = ',', other
+	}
+	ticksPerMilli := int64(time.Millisecond / s.tick())
+	var plain int64
+	longest, values := e.Longest, v.Values[:len(v.Nulls)]
+	fits = true
+	for row := range v.Nulls {
+		span := b.Spans[row*b.Width+f.From]
+		text := b.Data[span.Start:span.End]
+		if v.Nulls[row] = len(text) == 0 || isListed(text, nulls); v.Nulls[row] {
+			e.Nulls++
+			continue
+		}
+		var value int64
+		var shown readings
+		switch kind {
+		case Int64:
+			value, shown = plainInt(text)
+		case Double:
+			value, shown = plainDouble(text, point, notation, e.fits&^notation == 0)
+		case Boolean:
+			value, shown = plainBool(text)
+		case Date:
+			value, shown = plainDate(text)
+		case Timestamp, TimestampTZ:
+			value, shown = plainTimestamp(text)
+			value *= ticksPerMilli
+		default:
+		}
+		if shown&wanted == 0 {
+			fits = s.decodeSpelled(text, b.Lines[row], f, row) && fits
+			continue
+		}
+		if e.fits&^shown != 0 {
+			e.narrow(shown, text, b.Lines[row])
+		}
+		values[row], longest = Value{Low: value}, max(longest, len(text))
+		plain++
+	}
+	e.Values += plain
+	e.Longest = max(e.Longest, longest)
+	e.tally.add(wanted, 0, plain)
+	return fits
+}
+
+// decodeSpelled takes the values that are not plain.
+func (s *Survey) decodeSpelled(text []byte, line int64, f *Field, row int) (fits bool) {
+	v, e := &s.scratch, &s.Evidence[f.From]
+	if s.options.Newlines != KeepNewlines {
+		e.Longest = max(e.Longest, len(s.unbreak(text, e)))
+	} else {
+		e.Longest = max(e.Longest, len(text))
+	}
+	if v.Nulls[row] = IsNullWord(text); v.Nulls[row] {
+		e.NullWords++
+		return true
+	}
+	e.Values++
+	if e.closed || e.study(text, line, &s.Columns[f.From])&f.Notation.reading(f.Type.Kind) == 0 {
+		return false
+	}
+	value, cut, ok := s.parse(text, f)
+	if v.Values[row] = value; cut {
+		e.Cut++
+	}
+	return ok
+}
+
+func (s *Survey) tick() time.Duration {
+	if s.Milliseconds {
+		return time.Millisecond
+	}
+	return time.Microsecond
+}
+
+func (s *Survey) parse(text []byte, f *Field) (v Value, cut, ok bool) {
+	switch kind := f.Type.Kind; {
+	case kind.isNumber():
+		x, isNumber := f.Notation.Number(text)
+		v, ok = x.as(f.Type)
+		return v, false, ok && isNumber
+	case kind == Date:
+		m, isDate := f.Notation.Moment(text)
+		return Value{Low: m.Days}, false, isDate
+	case kind.isTime():
+		m, isTime := f.Notation.Moment(text)
+		tick := int64(s.tick())
+		v.Low = (m.Days*secondsPerDay-int64(m.Offset))*(int64(time.Second)/tick) + m.Nanos/tick
+		return v, m.finer || m.Nanos%tick != 0, isTime
+	case kind == Boolean:
+		truth, isBool := ParseBool(text)
+		if truth {
+			v.Low = 1
+		}
+		return v, false, isBool
+	}
+	return v, false, true
+}

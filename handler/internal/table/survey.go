@@ -1,0 +1,187 @@
+package table
+
+import (
+	"math/bits"
+	"slices"
+)
+
+// Survey gathers what the values of a source show about its columns. It is not safe for
+// concurrent use: each worker fills a Fork, and these are merged in the order of their rows.
+type Survey struct {
+	Columns  []Column
+	Evidence []Evidence // one for each column
+	Rows     int64
+
+	// Milliseconds cuts timestamps to milliseconds in place of microseconds.
+	Milliseconds bool
+
+	options Options
+	scratch Vector
+}
+
+// Evidence is what the values of one column have shown.
+type Evidence struct {
+	Values    int64 // cells that are neither null nor a null word
+	Nulls     int64
+	NullWords int64 // null in a typed column, and text in a text column
+	Longest   int   // the longest cell in bytes, as a text column would hold it
+	Breaks    int64 // line breaks that a text column would have replaced
+	Cut       int64 // timestamps with digits finer than are kept
+
+	fits      readings
+	traits    traits
+	witnesses [2 * kinds]Witness // for each reading, the first value that ruled it out
+	twoWays   Witness            // the first value with two meanings
+	tally     tally
+	closed    bool // the column is text for good, so its values need no more study
+}
+
+// Witness is a value that decided something.
+type Witness struct {
+	Line  int64
+	Value string // quoted for a message
+}
+
+// tally counts the values of each family, to tell a column that is nearly typed from one that is plainly text.
+type tally struct{ studied, booleans, numbers, times, amounts, shortYears int64 }
+
+// enoughStudied is how many values settle whether a column that cannot be typed deserves a warning.
+const enoughStudied = 1000
+
+// NewSurvey starts a survey of columns that have been through Options.Declare.
+func NewSurvey(columns []Column, o Options) *Survey {
+	s := &Survey{Columns: columns, Evidence: make([]Evidence, len(columns)), options: o}
+	for i, c := range columns {
+		s.Evidence[i].fits = everyReading &^ Decimal.readings()
+		if c.Declared {
+			s.Evidence[i].fits, s.Evidence[i].closed = c.Type.Kind.readings()&everyReading, c.Type.Kind == String
+		}
+		s.Evidence[i].fits &= o.allowed(c)
+	}
+	return s
+}
+
+func (o Options) allowed(c Column) readings {
+	if c.Exact {
+		return usual
+	}
+	barred := map[string]readings{Point: numbers & other, Comma: numbers & usual, DMY: times & other, MDY: times & usual}
+	return ^(barred[o.DecimalSeparator] | barred[o.DateOrder])
+}
+
+// Fork is an empty survey that starts from what s has ruled out.
+func (s *Survey) Fork() *Survey {
+	fork := &Survey{Columns: s.Columns, Evidence: make([]Evidence, len(s.Columns)), Milliseconds: s.Milliseconds, options: s.options}
+	for i := range s.Evidence {
+		e := &s.Evidence[i]
+		fork.Evidence[i] = Evidence{fits: e.fits, traits: e.traits, closed: e.closed}
+	}
+	return fork
+}
+
+// Merge adds the evidence of a fork, whose rows follow all that s has seen.
+func (s *Survey) Merge(fork *Survey) {
+	s.Rows += fork.Rows
+	for i := range s.Evidence {
+		s.Evidence[i].merge(&fork.Evidence[i])
+	}
+}
+
+func (e *Evidence) merge(later *Evidence) {
+	e.Values += later.Values
+	e.Nulls += later.Nulls
+	e.NullWords += later.NullWords
+	e.Breaks += later.Breaks
+	e.Cut += later.Cut
+	e.Longest = max(e.Longest, later.Longest)
+	for i := range e.witnesses {
+		if e.witnesses[i].Value == "" {
+			e.witnesses[i] = later.witnesses[i]
+		}
+	}
+	if e.twoWays.Value == "" {
+		e.twoWays = later.twoWays
+	}
+	e.fits &= later.fits
+	e.traits |= later.traits
+	t, u := &e.tally, later.tally
+	*t = tally{t.studied + u.studied, t.booleans + u.booleans, t.numbers + u.numbers,
+		t.times + u.times, t.amounts + u.amounts, t.shortYears + u.shortYears}
+	e.closed = e.closed || e.fits == 0 && t.studied >= enoughStudied
+}
+
+// Observe takes the evidence of a batch whose values are not wanted.
+func (s *Survey) Observe(b *Batch) { s.Decode(b, nil, nil) }
+
+// likeliest is the field under which a column's values are most likely to take the fast path.
+func (s *Survey) likeliest(column int) Field {
+	fits := s.Evidence[column].fits
+	f := Field{Column: s.Columns[column], From: column}
+	if !f.Declared {
+		f.Type.Kind = fits.first()
+	}
+	if fits&f.Type.Kind.readings()&usual == 0 {
+		f.Notation = Notation{DecimalComma: true, MonthFirst: true}
+	}
+	return f
+}
+
+// study takes the evidence of a value that is not plain, and returns the readings that it fits.
+func (e *Evidence) study(text []byte, line int64, c *Column) readings {
+	fits, t := classify(text, c)
+	if t&^e.traits&twoMeanings != 0 {
+		e.twoWays = Witness{line, Quote(text)}
+	}
+	e.traits |= t
+	e.tally.add(fits, t, 1)
+	e.narrow(fits, text, line)
+	e.closed = e.fits == 0 && e.tally.studied >= enoughStudied
+	return fits
+}
+
+func (t *tally) add(fits readings, shown traits, n int64) {
+	t.studied += n
+	switch {
+	case fits&booleans != 0:
+		t.booleans += n
+	case fits&numbers != 0:
+		t.numbers += n
+	case fits&times != 0:
+		t.times += n
+	case shown&amount != 0:
+		t.amounts += n
+	case shown&shortYear != 0:
+		t.shortYears += n
+	}
+}
+
+func (e *Evidence) narrow(fits readings, text []byte, line int64) {
+	lost := e.fits &^ fits
+	if lost == 0 {
+		return
+	}
+	e.fits &= fits
+	for w := (Witness{line, Quote(text)}); lost != 0; lost &= lost - 1 {
+		e.witnesses[bits.TrailingZeros16(uint16(lost))] = w
+	}
+}
+
+// Fits reports whether every value so far can be read as this kind, in this notation, and lose nothing.
+// A column with a declared type fits no other.
+func (e *Evidence) Fits(k Kind, n Notation) bool { return k == String || e.fits&n.reading(k) != 0 }
+
+// Misfit is the value after which the column could be read as this kind in no notation.
+func (e *Evidence) Misfit(k Kind) Witness { return e.lastWitness(k.readings()) }
+
+// Ambiguous is the first value whose meaning depends on the notation, as those of 03/04/2024 and 1,234 do.
+func (e *Evidence) Ambiguous() (Witness, bool) { return e.twoWays, e.traits&twoMeanings != 0 }
+
+func (e *Evidence) lastWitness(among readings) Witness {
+	var candidates []Witness
+	for i, w := range e.witnesses {
+		if among&(1<<i) != 0 {
+			candidates = append(candidates, w)
+		}
+	}
+	return slices.MaxFunc(candidates, func(a, b Witness) int { return int(a.Line - b.Line) })
+}
