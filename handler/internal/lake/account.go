@@ -1,0 +1,74 @@
+package lake
+
+import (
+	"errors"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+)
+
+// Access is how sluice reaches a storage account.
+type Access struct {
+	// Credential is asked for only when the setting is an account URL.
+	Credential func() (azcore.TokenCredential, error)
+	// Transport replaces the default HTTP client.
+	Transport policy.Transporter
+}
+
+// ClientOptions is the retry policy for every storage service: about half a minute of tries in all.
+func (a Access) ClientOptions() azcore.ClientOptions {
+	return azcore.ClientOptions{
+		Transport: a.Transport,
+		Retry:     policy.RetryOptions{MaxRetries: 7, RetryDelay: 100 * time.Millisecond, MaxRetryDelay: 10 * time.Second},
+	}
+}
+
+// emulator is Azurite's published account, for which Core Tools settings have a short name.
+const emulator = "DefaultEndpointsProtocol=http;AccountName=devstoreaccount1;" +
+	"AccountKey=Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw==;" +
+	"BlobEndpoint=http://127.0.0.1:10000/devstoreaccount1;QueueEndpoint=http://127.0.0.1:10001/devstoreaccount1"
+
+// ConnectionString returns the setting in the form that the SDK takes, if it is one.
+func ConnectionString(setting string) (string, bool) {
+	lower := strings.ToLower(setting)
+	if strings.HasPrefix(lower, "usedevelopmentstorage=true") {
+		return emulator, true
+	}
+	return setting, strings.Contains(lower, "accountname=") || strings.Contains(lower, "endpoint=") || strings.Contains(lower, "accountkey=")
+}
+
+// ServiceURL turns the URL of any of an account's services into that of the named one, such as "blob".
+// Its errors never repeat the setting, which may hold a secret.
+func ServiceURL(setting, service string) (string, error) {
+	u, err := url.Parse(setting)
+	if err != nil || u.Scheme != "https" || u.Host == "" || u.RawQuery != "" || u.User != nil {
+		return "", errors.New("an account URL looks like https://ACCOUNT.blob.core.windows.net, with no token after it")
+	}
+	if host, ok := serviceHost(u.Host, service); ok {
+		if u.Host = host; strings.Trim(u.Path, "/") != "" {
+			return "", errors.New("an account URL ends at the host name; the container is the first part of each path")
+		}
+	}
+	return u.String(), nil
+}
+
+// serviceHost is not ok for a host that names no service, such as an emulator's.
+func serviceHost(host, service string) (_ string, ok bool) {
+	for _, other := range []string{".blob.", ".dfs.", ".queue."} {
+		if account, cloud, found := strings.Cut(host, other); found {
+			return account + "." + service + "." + cloud, true
+		}
+	}
+	return "", false
+}
+
+// Connect opens the lake that a setting names: a connection string, an account URL or a folder. It makes no call.
+func Connect(setting string, access Access) (Store, error) {
+	if _, isConnection := ConnectionString(setting); isConnection || strings.Contains(setting, "://") {
+		return newAzure(setting, access)
+	}
+	return NewFolder(setting)
+}

@@ -1,0 +1,92 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"io"
+	"iter"
+	"math/rand/v2"
+	"time"
+)
+
+// ReadFile reads a small file whole.
+func ReadFile(ctx context.Context, s Store, path string) ([]byte, Info, error) {
+	file, info, err := s.Open(ctx, path, Range{})
+	if err != nil {
+		return nil, Info{}, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(file)
+	return data, info, err
+}
+
+// WriteFile writes a small file whole.
+func WriteFile(ctx context.Context, s Store, path string, data []byte, c Condition) (Info, error) {
+	upload, err := s.Create(ctx, path)
+	if err != nil {
+		return Info{}, err
+	}
+	defer upload.Abort()
+	if _, err := upload.Write(data); err != nil {
+		return Info{}, err
+	}
+	return upload.Commit(c)
+}
+
+// Version is the ETag that a file has now, which is empty if there is no such file.
+func Version(ctx context.Context, s Store, path string) (etag string, err error) {
+	info, err := s.Stat(ctx, path)
+	if errors.Is(err, ErrNotFound) {
+		return "", nil
+	}
+	return info.ETag, err
+}
+
+// Collect gathers a listing.
+func Collect(listing iter.Seq2[Info, error]) (files []Info, _ error) {
+	for info, err := range listing {
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, info)
+	}
+	return files, nil
+}
+
+// Lock waits for a lock, and then is TryLock.
+func Lock(ctx context.Context, s Store, path string) (held context.Context, release func(), err error) {
+	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+		if held, release, err = s.TryLock(ctx, path); !errors.Is(err, ErrLocked) {
+			return held, release, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, nil, context.Cause(ctx)
+		case <-time.After(pause/2 + rand.N(pause)):
+		}
+	}
+}
+
+// NewReaderAt reads one version of a file at any offset, with a storage call for each read.
+func NewReaderAt(ctx context.Context, s Store, file Info) io.ReaderAt {
+	return readerAt(func(p []byte, offset int64) (int, error) {
+		length := min(int64(len(p)), file.Size-offset)
+		if offset < 0 || length <= 0 {
+			return 0, io.EOF
+		}
+		part, _, err := s.Open(ctx, file.Path, Range{ETag: file.ETag, Offset: offset, Length: length})
+		if err != nil {
+			return 0, err
+		}
+		defer part.Close()
+		n, err := io.ReadFull(part, p[:length])
+		if err == nil && n < len(p) {
+			err = io.EOF
+		}
+		return n, err
+	})
+}
+
+type readerAt func(p []byte, offset int64) (int, error)
+
+func (f readerAt) ReadAt(p []byte, offset int64) (int, error) { return f(p, offset) }

@@ -1,0 +1,168 @@
+package lake
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// Create implements Store. The file grows under a hidden name, where a kill leaves it for a later write to clear.
+func (f *Folder) Create(ctx context.Context, path string) (Upload, error) {
+	name, err := f.locate(path)
+	if err != nil {
+		return nil, err
+	}
+	work := f.workFolder(name)
+	if err := os.MkdirAll(work, 0o777); err != nil {
+		return nil, unwritable(path, err)
+	}
+	file, err := os.OpenFile(filepath.Join(work, workPrefix+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return nil, unwritable(path, err)
+	}
+	return &folderUpload{ctx: ctx, folder: f, path: path, name: name, file: file}, nil
+}
+
+// workFolder is on the same file system as the named file, so that a rename is atomic.
+func (f *Folder) workFolder(name string) string {
+	if f.root == "" {
+		return filepath.Dir(name)
+	}
+	return filepath.Join(f.root, workPrefix+"work")
+}
+
+func unwritable(path string, err error) error {
+	if isMissing(err) || errors.Is(err, os.ErrExist) {
+		return badPath(path, "a file and a folder would share a name")
+	}
+	return systemError(path, err)
+}
+
+type folderUpload struct {
+	ctx        context.Context
+	folder     *Folder
+	path, name string
+	file       *os.File
+}
+
+func (u *folderUpload) Write(p []byte) (int, error) { return u.file.Write(p) }
+
+func (u *folderUpload) Abort() {
+	_ = u.file.Close()
+	_ = os.Remove(u.file.Name())
+}
+
+func (u *folderUpload) Commit(c Condition) (info Info, err error) {
+	defer u.Abort()
+	// A receipt must not outlive its part in a power cut. A lone local file has no such partner.
+	if u.folder.root != "" {
+		err = u.file.Sync()
+	}
+	if err = errors.Join(err, u.file.Close()); err != nil {
+		return Info{}, at(u.path, err)
+	}
+	err = u.folder.exclusively(u.ctx, u.path, func(current Info) error {
+		if !c.holds(current.ETag) {
+			return at(u.path, ErrChanged)
+		}
+		if err := u.replace(current); err != nil {
+			return unwritable(u.path, err)
+		}
+		info, err = u.folder.Stat(context.WithoutCancel(u.ctx), u.path)
+		return err
+	})
+	return info, err
+}
+
+func (u *folderUpload) replace(current Info) error {
+	// The file system's own clock ticks too slowly to tell two versions apart.
+	now := time.Now()
+	if now.Sub(current.Modified).Abs() < time.Microsecond {
+		now = current.Modified.Add(time.Microsecond)
+	}
+	if old, err := os.Stat(u.name); err == nil && old.Mode().IsRegular() {
+		_ = os.Chmod(u.file.Name(), old.Mode())
+	}
+	if err := errors.Join(os.Chtimes(u.file.Name(), now, now), os.MkdirAll(filepath.Dir(u.name), 0o777)); err != nil {
+		return err
+	}
+	return os.Rename(u.file.Name(), u.name)
+}
+
+// exclusively makes a look at a file and a change to it one step, among all writers of the lake.
+func (f *Folder) exclusively(ctx context.Context, path string, change func(current Info) error) error {
+	if f.root != "" {
+		work := f.workFolder(path)
+		guard := flock.New(filepath.Join(work, "guard"))
+		if err := os.MkdirAll(work, 0o777); err != nil {
+			return unwritable(path, err)
+		}
+		if err := guard.Lock(); err != nil {
+			return at(path, err)
+		}
+		defer guard.Close()
+		clearAbandoned(work)
+	}
+	current, err := f.Stat(ctx, path)
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		return err
+	}
+	return change(current)
+}
+
+func clearAbandoned(work string) {
+	const abandoned = 24 * time.Hour
+	entries, _ := os.ReadDir(work)
+	for _, entry := range entries {
+		if stat, err := entry.Info(); err == nil && strings.HasPrefix(entry.Name(), workPrefix) && time.Since(stat.ModTime()) > abandoned {
+			_ = os.Remove(filepath.Join(work, entry.Name()))
+		}
+	}
+}
+
+// Delete implements Store. In a lake, it takes along the folders that it leaves empty.
+func (f *Folder) Delete(ctx context.Context, path string, c Condition) error {
+	name, err := f.locate(path)
+	if err != nil {
+		return err
+	}
+	return f.exclusively(ctx, path, func(current Info) error {
+		if current.ETag == "" {
+			return nil
+		}
+		if !c.holds(current.ETag) {
+			return at(path, ErrChanged)
+		}
+		err := os.Remove(name)
+		for above := strings.Count(path, "/") - 1; f.root != "" && above > 0; above-- {
+			name = filepath.Dir(name)
+			_ = os.Remove(name) // fails unless it is empty
+		}
+		return at(path, err)
+	})
+}
+
+// TryLock implements Store with the operating system's locks.
+func (f *Folder) TryLock(ctx context.Context, path string) (context.Context, func(), error) {
+	name, err := f.locate(path)
+	if err = errors.Join(err, ctx.Err()); err != nil {
+		return nil, nil, err
+	}
+	if err := os.MkdirAll(filepath.Dir(name), 0o777); err != nil {
+		return nil, nil, unwritable(path, err)
+	}
+	lock := flock.New(name)
+	switch locked, err := lock.TryLock(); {
+	case err != nil:
+		return nil, nil, at(path, err)
+	case !locked:
+		return nil, nil, at(path, ErrLocked)
+	}
+	return ctx, func() { _ = lock.Close() }, nil
+}

@@ -1,0 +1,95 @@
+package lake
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+const maxNameLength = 1024
+
+// containerSyntax is Azure's rule, which a folder keeps too, so that what works locally works there.
+var containerSyntax = regexp.MustCompile(`^[a-z0-9](?:-?[a-z0-9]){1,62}$`)
+
+// CheckPath refuses a path that would leave the lake, or that storage would take for another one.
+func CheckPath(path string) error {
+	container, name, _ := strings.Cut(path, "/")
+	if err := checkContainer(container, path); err != nil {
+		return err
+	}
+	switch {
+	case name == "":
+		return badPath(path, "it names no file; a path in the lake is container/name")
+	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) || strings.Contains(name, `\`):
+		return badPath(path, "it has a backslash or a control character")
+	case utf8.RuneCountInString(name) > maxNameLength:
+		return badPath(path, "it is longer than 1,024 characters")
+	case slices.ContainsFunc(strings.Split(name, "/"), func(s string) bool { return s == "" || strings.HasSuffix(s, ".") }):
+		return badPath(path, "a part of it is empty or ends with a dot")
+	}
+	return nil
+}
+
+func checkContainer(container, path string) error {
+	if len(container) < 3 || len(container) > 63 || !containerSyntax.MatchString(container) {
+		return badPath(path, "it must start with a container: 3 to 63 lower-case letters, digits and hyphens")
+	}
+	return nil
+}
+
+// checkPrefix takes what CheckPath would once a name is added.
+func checkPrefix(prefix string) error {
+	if !strings.Contains(prefix, "/") {
+		return checkContainer(prefix, prefix)
+	}
+	if CheckPath(prefix+"x") != nil {
+		return badPath(prefix, "it is not the start of a path in the lake")
+	}
+	return nil
+}
+
+func badPath(path, why string) error { return fmt.Errorf("%w %q: %s", ErrBadPath, path, why) }
+
+// at names the file that an error is about.
+func at(path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", path, err)
+}
+
+// IsGlob reports whether a path has a wildcard. Brackets and braces are common in file names, so they are never one.
+func IsGlob(path string) bool { return strings.ContainsAny(path, "*?") }
+
+var literalMarks = strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`)
+
+// Match reports whether a path fits a glob, in any case: * and ? stay within a name, and ** spans folders.
+func Match(glob, path string) bool {
+	return doublestar.MatchUnvalidated(literalMarks.Replace(strings.ToLower(glob)), strings.ToLower(path))
+}
+
+// GlobRoot is the folder above a glob's first wildcard, with its final slash.
+func GlobRoot(glob string) string {
+	if first := strings.IndexAny(glob, "*?"); first >= 0 {
+		glob = glob[:first]
+	}
+	return glob[:strings.LastIndexByte(glob, '/')+1]
+}
+
+// Glob yields the files that match, in order of path. The folder above the first wildcard is taken in its exact case.
+func Glob(ctx context.Context, s Store, glob string) iter.Seq2[Info, error] {
+	return func(yield func(Info, error) bool) {
+		for info, err := range s.List(ctx, GlobRoot(glob)) {
+			if (err != nil || Match(glob, info.Path)) && !yield(info, err) {
+				return
+			}
+		}
+	}
+}
