@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"context"
+	"encoding/csv"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"sluice/handler/internal/ops"
+	"sluice/handler/internal/request"
+	"sluice/handler/internal/table"
+)
+
+// interrupted is the code of work that a signal stopped.
+const interrupted table.Code = "interrupted"
+
+func (a *app) operationCommand(operation ops.Operation) *cobra.Command {
+	call := operation.NewRequest()
+	command := &cobra.Command{
+		Use: operation.Name, Short: operation.Summary, Long: operation.Summary, Example: "  " + operation.Example,
+		Run: a.do(func(ctx context.Context) error { return a.run(ctx, operation, call) }),
+	}
+	command.Flags().SortFlags = false
+	var arguments []request.Field
+	for _, field := range request.Fields(call) {
+		if field.Arg != "" {
+			if arguments = append(arguments, field); len(arguments) == 1 {
+				command.Long += "\n\nArguments:"
+			}
+			command.Use += " " + field.Arg
+			command.Long += fmt.Sprintf("\n  %-10s %s", field.Arg, field.Help)
+		} else if flag := command.Flags().VarPF(flagValue{field}, field.Flag, "", field.Help); field.Kind() == request.Boolean {
+			flag.NoOptDefVal = "true"
+		}
+	}
+	command.Args = func(_ *cobra.Command, words []string) error { return setArguments(arguments, words) }
+	return command
+}
+
+func (a *app) run(ctx context.Context, operation ops.Operation, call any) error {
+	service, err := a.settings.service(a.Access, operation.NeedsLake)
+	if err != nil {
+		return err
+	}
+	if isTerminal(a.Stderr) {
+		var erase func()
+		ctx, erase = showProgress(ctx, a.Stderr, operation.Name)
+		defer erase()
+	}
+	a.result = operation.Run(ctx, service, call)
+	if outcome := a.result.Ending(); outcome.Error != nil && ctx.Err() != nil {
+		outcome.Error = table.Errorf(interrupted, "interrupted; no file is left half written, and it is safe to run the command again")
+	}
+	return nil
+}
+
+func setArguments(arguments []request.Field, words []string) error {
+	for _, argument := range arguments {
+		count := min(1, len(words))
+		if strings.Contains(argument.Arg, "...") {
+			count = len(words)
+		}
+		for _, word := range words[:count] {
+			if err := argument.Set(word); err != nil {
+				return fmt.Errorf("%s: %w", argument.Name, err)
+			}
+		}
+		words = words[count:]
+	}
+	if len(words) > 0 {
+		return fmt.Errorf("%s is one argument too many (put a glob in quotes, and turn a flag off as --flag=false)", table.Quote(words[0]))
+	}
+	return request.CheckRequired(arguments)
+}
+
+// flagValue lets the flag parser set a field.
+type flagValue struct{ field request.Field }
+
+func (flagValue) String() string { return "" }
+
+func (v flagValue) Type() string {
+	switch kind := v.field.Kind(); kind {
+	case request.Boolean:
+		return "bool" // by this name, help shows no value
+	case request.Object:
+		return "name=value"
+	default:
+		return string(kind)
+	}
+}
+
+// Set takes a list's items with commas between them, and in quotes where one holds a comma.
+func (v flagValue) Set(text string) error {
+	if v.field.Kind() != request.List || text == "" {
+		return v.field.Set(text)
+	}
+	reader := csv.NewReader(strings.NewReader(text))
+	reader.TrimLeadingSpace = true
+	items, err := reader.Read()
+	for i := 0; err == nil && i < len(items); i++ {
+		err = v.field.Set(items[i])
+	}
+	return err
+}

@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"cmp"
+	"database/sql"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"sluice/handler/internal/catalog"
+	"sluice/handler/internal/lake"
+	"sluice/handler/internal/ops"
+	"sluice/handler/internal/request"
+	"sluice/handler/internal/table"
+	"sluice/handler/internal/tsql"
+)
+
+// defaultLake serves the commands that need a lake when no setting names one.
+const defaultLake = "lake"
+
+// settings come from the environment. They are declared as a request's fields are; "-" means no flag.
+type settings struct {
+	Lake        string `json:"SLUICE_LAKE" flag:"lake" help:"the lake: a folder, an account URL or a connection string"`
+	Landing     string `json:"SLUICE_LANDING" flag:"-" help:"where uploads arrive, as container[/prefix] (default: landing)"`
+	Curated     string `json:"SLUICE_CURATED" flag:"-" help:"where tables are kept, as container[/prefix] (default: curated)"`
+	State       string `json:"SLUICE_STATE" flag:"-" help:"where rules, contracts, receipts and jobs are kept, as container[/prefix] (default: sluice)"`
+	Queues      string `json:"SLUICE_QUEUES" flag:"-" help:"the account that holds the queues sluice-events and sluice-jobs: an account URL or a connection string"`
+	ExternalSQL string `json:"SLUICE_EXTERNAL_SQL" flag:"-" help:"connection string of the database in which external tables are created; with no password it signs in to Entra (default: the DDL is only saved)"`
+	Engine      string `json:"SLUICE_ENGINE" flag:"engine" help:"the SQL engine that reads the lake: serverless (the default), dedicated, polybase, sqlserver or fabric"`
+	Collation   string `json:"SLUICE_COLLATION" flag:"-" help:"collation of the text columns of external tables (default: the engine's)"`
+	DataSQL     string `json:"SLUICE_DATA_SQL" flag:"-" help:"connection string of the database that load writes and sql: sources read; with no password it signs in to Entra"`
+}
+
+func readSettings(getenv func(string) string) (s settings) {
+	for _, field := range request.Fields(&s) {
+		_ = field.Set(strings.TrimSpace(getenv(field.Name))) // text takes any text
+	}
+	return s
+}
+
+// service makes no call: each connection opens when it is first used.
+func (s settings) service(access lake.Access, needsLake bool) (_ *ops.Service, err error) {
+	access.Credential = sync.OnceValues(access.Credential)
+	service := &ops.Service{Store: lake.Local(), Collation: s.Collation, Now: time.Now, Log: slog.New(slog.DiscardHandler)}
+	if s.Lake != "" || needsLake {
+		if service.Layout, err = s.layout(); err != nil {
+			return nil, err
+		}
+		if service.Store, err = lake.Connect(cmp.Or(s.Lake, defaultLake), access); err != nil {
+			return nil, badSetting("SLUICE_LAKE", err)
+		}
+	}
+	if service.Engine, err = tsql.ParseEngine(s.Engine); err != nil {
+		return nil, err
+	}
+	if service.ExternalSQL, err = openSQL(s.ExternalSQL, access); err != nil {
+		return nil, badSetting("SLUICE_EXTERNAL_SQL", err)
+	}
+	if service.DataSQL, err = openSQL(s.DataSQL, access); err != nil {
+		return nil, badSetting("SLUICE_DATA_SQL", err)
+	}
+	return service, nil
+}
+
+func (s settings) layout() (catalog.Layout, error) {
+	layout := catalog.DefaultLayout
+	for _, area := range []struct {
+		setting, text string
+		folder        *string
+	}{
+		{"SLUICE_LANDING", s.Landing, &layout.Landing},
+		{"SLUICE_CURATED", s.Curated, &layout.Curated},
+		{"SLUICE_STATE", s.State, &layout.State},
+	} {
+		*area.folder = cmp.Or(strings.Trim(area.text, "/"), *area.folder)
+		if lake.CheckPath(*area.folder+"/file") != nil || lake.IsGlob(*area.folder) {
+			return layout, table.Errorf(table.BadRequest, "%s: %s is not container[/prefix]; a container's name has 3 to 63 "+
+				"lower-case letters, digits and hyphens", area.setting, table.Quote(area.text))
+		}
+	}
+	return layout, layout.Check()
+}
+
+func openSQL(connection string, access lake.Access) (*sql.DB, error) {
+	if connection == "" {
+		return nil, nil
+	}
+	return tsql.Open(connection, access.Credential)
+}
+
+func badSetting(name string, err error) error {
+	return table.Errorf(table.BadRequest, "%s: %v", name, err)
+}
