@@ -32,22 +32,26 @@ func (s *Survey) Decode(b *Batch, plan Plan, emit func(field int, v *Vector)) (f
 	fits = true
 	planned := make([]bool, len(s.Columns))
 	for i := range plan {
-		f := &plan[i]
-		if f.From == NoColumn {
-			fits = s.fill(b.Rows(), f) && fits
-		} else {
-			fits = s.decode(b, f) && fits
-			planned[f.From] = true
+		v, ok := s.DecodeField(b, &plan[i])
+		if fits = fits && ok; plan[i].From != NoColumn {
+			planned[plan[i].From] = true
 		}
-		emit(i, &s.scratch)
+		emit(i, v)
 	}
 	for column := range s.Columns {
 		if !planned[column] {
-			f := s.likeliest(column)
-			s.decode(b, &f)
+			s.ObserveColumn(b, column)
 		}
 	}
 	return fits
+}
+
+// DecodeField is Decode for one field. It does not count the rows. The vector is valid until the next call.
+func (s *Survey) DecodeField(b *Batch, f *Field) (_ *Vector, fits bool) {
+	if f.From == NoColumn {
+		return &s.scratch, s.fill(b.Rows(), f)
+	}
+	return &s.scratch, s.decode(b, f)
 }
 
 func (s *Survey) decode(b *Batch, f *Field) bool {

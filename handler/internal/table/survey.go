@@ -6,7 +6,7 @@ import (
 )
 
 // Survey gathers what the values of a source show about its columns. It is not safe for
-// concurrent use: each worker fills a Fork, and these are merged in the order of their rows.
+// concurrent use, but each worker can have a Lane.
 type Survey struct {
 	Columns  []Column
 	Evidence []Evidence // one for each column
@@ -69,49 +69,21 @@ func (o Options) allowed(c Column) readings {
 	return ^(barred[o.DecimalSeparator] | barred[o.DateOrder])
 }
 
-// Fork is an empty survey that starts from what s has ruled out.
-func (s *Survey) Fork() *Survey {
-	fork := &Survey{Columns: s.Columns, Evidence: make([]Evidence, len(s.Columns)), Milliseconds: s.Milliseconds, options: s.options}
-	for i := range s.Evidence {
-		e := &s.Evidence[i]
-		fork.Evidence[i] = Evidence{fits: e.fits, traits: e.traits, closed: e.closed}
-	}
-	return fork
-}
-
-// Merge adds the evidence of a fork, whose rows follow all that s has seen.
-func (s *Survey) Merge(fork *Survey) {
-	s.Rows += fork.Rows
-	for i := range s.Evidence {
-		s.Evidence[i].merge(&fork.Evidence[i])
-	}
-}
-
-func (e *Evidence) merge(later *Evidence) {
-	e.Values += later.Values
-	e.Nulls += later.Nulls
-	e.NullWords += later.NullWords
-	e.Breaks += later.Breaks
-	e.Cut += later.Cut
-	e.Longest = max(e.Longest, later.Longest)
-	for i := range e.witnesses {
-		if e.witnesses[i].Value == "" {
-			e.witnesses[i] = later.witnesses[i]
-		}
-	}
-	if e.twoWays.Value == "" {
-		e.twoWays = later.twoWays
-	}
-	e.fits &= later.fits
-	e.traits |= later.traits
-	t, u := &e.tally, later.tally
-	*t = tally{t.studied + u.studied, t.booleans + u.booleans, t.numbers + u.numbers,
-		t.times + u.times, t.amounts + u.amounts, t.shortYears + u.shortYears}
-	e.closed = e.closed || e.fits == 0 && t.studied >= enoughStudied
+// Lane shares the survey's evidence with another goroutine. No two may decode the same column at once.
+func (s *Survey) Lane() *Survey {
+	lane := *s
+	lane.scratch = Vector{}
+	return &lane
 }
 
 // Observe takes the evidence of a batch whose values are not wanted.
 func (s *Survey) Observe(b *Batch) { s.Decode(b, nil, nil) }
+
+// ObserveColumn is Observe for one column. It does not count the rows.
+func (s *Survey) ObserveColumn(b *Batch, column int) {
+	f := s.likeliest(column)
+	s.decode(b, &f)
+}
 
 // likeliest is the field under which a column's values are most likely to take the fast path.
 func (s *Survey) likeliest(column int) Field {

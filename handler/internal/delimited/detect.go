@@ -1,0 +1,179 @@
+package delimited
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strings"
+
+	"sluice/handler/internal/table"
+)
+
+// Dialect is how a file spells its rows.
+type Dialect struct {
+	Delimiter string `json:"delimiter"`
+	Quote     string `json:"quote"`  // empty for none
+	Escape    string `json:"escape"` // the quote itself where quotes are doubled
+	Spaced    bool   `json:"spaceAfterDelimiter"`
+}
+
+// delimiters are in the order that settles a tie: text is likelier to hold a comma than a tab.
+var delimiters = []string{"\t", "|", ";", ","}
+
+// trial is the start of a file as one dialect reads it.
+type trial struct {
+	Dialect
+	rows   []table.Row
+	ends   []int            // the offset after each row
+	faults map[int64]ending // by line
+	layout table.Layout
+	err    error // of the layout
+	score  float64
+}
+
+// head is the start of a file, after any lines that were skipped.
+type head struct {
+	data    []byte
+	line    int64
+	final   bool
+	options table.Options
+}
+
+// detect reads the head in each dialect that the options allow, and keeps the one that makes the best table.
+func (h head) detect() (best *trial) {
+	o := h.options
+	candidates, escapes := delimiters, []string{cmp.Or(o.Escape, o.QuoteMark())}
+	if o.Delimiter != "" {
+		candidates = []string{o.Delimiter}
+	}
+	if o.Escape == "" && o.QuoteMark() != "" && bytes.Contains(h.data, []byte(`\`+o.QuoteMark())) {
+		escapes = append(escapes, `\`)
+	}
+	for i, delimiter := range candidates {
+		isLast := i == len(candidates)-1
+		if !isLast && !bytes.Contains(h.data, []byte(delimiter)) {
+			continue
+		}
+		for e, escape := range escapes {
+			t := h.try(Dialect{Delimiter: delimiter, Quote: o.QuoteMark(), Escape: escape})
+			if best == nil || t.score > best.score || isLast && e == 0 && best.score <= 0 {
+				best = t
+			}
+		}
+	}
+	return best
+}
+
+func (h head) try(d Dialect) *trial {
+	d.Spaced = true
+	spaced := h.read(d)
+	d.Spaced = false
+	t := h.read(d)
+	if len(t.rows) == 0 {
+		return t
+	}
+	o := h.options
+	if hasSpaces(spaced, h.data) {
+		t = spaced
+	}
+	t.layout, t.err = table.FindLayout(t.rows, o)
+	if t.Spaced && t.layout.Header > 0 && !t.layout.Proven && len(t.rows[0].Cells) == 1 && t.rows[1].Line == t.rows[0].Line+1 {
+		// One word above lines such as "Smith, Ann" is likelier the header of one column than a title.
+		o.SkipRows = new(0)
+		t.layout, t.err = table.FindLayout(t.rows, o)
+	}
+	t.rate()
+	return t
+}
+
+// read splits the head's first rows. One whose quotes are wrong is split as if it had none.
+func (h head) read(d Dialect) *trial {
+	t := &trial{Dialect: d, faults: map[int64]ending{}}
+	s := newScanner(d)
+	s.reset(h.data, h.final, nil)
+	for at, line := 0, h.line; at < len(h.data) && len(t.rows) < table.LayoutRows+h.options.SkipUnits; line += 1 + s.breaks {
+		s.drop(0)
+		next, fault, ok := s.wholeRecord(at)
+		if !ok {
+			break
+		}
+		row := table.Row{Line: line}
+		if fault != complete {
+			t.faults[line] = fault
+			row.Cells = strings.SplitN(string(trimLineEnd(h.data[at:next])), d.Delimiter, table.MaxColumns+1)
+		} else {
+			row.Cells = s.cells()
+		}
+		if fault != complete || !s.isBlank(s.spans) && !isRowCount(h.data[at:next]) {
+			t.rows, t.ends = append(t.rows, row), append(t.ends, next)
+		}
+		at = next
+	}
+	return t
+}
+
+func (s *scanner) cells() []string {
+	cells := make([]string, len(s.spans))
+	for i, span := range s.spans {
+		text := s.data[span.Start:span.End]
+		if slices.Contains(s.escaped, i) {
+			text = bytes.Clone(text)
+			text = text[:s.unescape(text)]
+		}
+		cells[i] = string(text)
+	}
+	return cells
+}
+
+// hasSpaces reports whether a space follows the delimiters of nearly every row, the header among them.
+func hasSpaces(t *trial, data []byte) bool {
+	var with, without, start int
+	for i, row := range t.rows {
+		raw := trimLineEnd(data[start:t.ends[i]])
+		start = t.ends[i]
+		switch gaps := len(row.Cells) - 1; {
+		case gaps == 0:
+		case bytes.Count(raw, []byte(t.Delimiter+" ")) >= gaps-bytes.Count(raw[max(len(raw)-len(t.Delimiter), 0):], []byte(t.Delimiter)) &&
+			bytes.Contains(raw, []byte(t.Delimiter+" ")):
+			with++
+		case with == 0 && len(row.Cells) == len(t.rows[len(t.rows)-1].Cells):
+			return false
+		default:
+			without++
+		}
+	}
+	return with > without
+}
+
+// rate scores a dialect by how many rows have the table's width, then by how much the table looks like one.
+// No one row weighs enough to decide, unless it is the header.
+func (t *trial) rate() {
+	const proof, typed, title, breadth = 0.5, 0.6, 0.15, 0.1
+	if t.err != nil {
+		t.score = 1
+		return
+	}
+	width, rows := len(t.layout.Columns), t.rows[max(t.layout.Header, 0):]
+	var even, divided float64
+	for _, r := range rows {
+		if _, bad := t.faults[r.Line]; !bad && (len(r.Cells) == width || r.Line == rows[0].Line) {
+			even++
+		}
+		if len(r.Cells) > 1 {
+			divided++
+		}
+	}
+	if width == 1 {
+		// Where most rows have a delimiter that the first lacks, refusing them is safer than reading one column.
+		t.score = breadth*max(divided/float64(len(rows))-0.49, 0) - float64(len(t.faults))/1e6
+		return
+	}
+	data := t.rows[t.layout.First:]
+	t.score = even/float64(len(rows)) + typed*table.TypedShare(data[:min(len(data), 20)]) + breadth*(1-1/float64(width))
+	if t.layout.Proven {
+		t.score += proof
+	}
+	if t.layout.Header > 0 {
+		t.score -= title
+	}
+}

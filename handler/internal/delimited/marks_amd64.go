@@ -1,0 +1,8 @@
+//go:build !purego
+
+package delimited
+
+// markBlocks uses SSE2, which every amd64 processor has.
+//
+//go:noescape
+func markBlocks(marks []uint64, data []byte, s *specials)

@@ -1,0 +1,139 @@
+package delimited
+
+import (
+	"bytes"
+	"cmp"
+	"io"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"sluice/handler/internal/table"
+)
+
+// headBytes is how much of a file is read at first to detect its dialect and layout.
+const headBytes = 64 << 10
+
+// Open detects how a file is written, and reads up to its first row of data. The options have been checked.
+func Open(file io.ReadCloser, o table.Options) (*Reader, error) {
+	text, err := newText(file, o)
+	if err != nil {
+		return nil, err
+	}
+	r := &Reader{file: file, text: text, line: 1, chunkBytes: table.BatchBytes}
+	if text.held, err = text.extend(nil, headBytes); err != nil {
+		return nil, err
+	}
+	text.held = bytes.TrimPrefix(text.held, []byte(byteOrderMark))
+	if err := refuseOtherFormats(text.held); err != nil {
+		return nil, err
+	}
+	if err := r.skipTop(&o); err != nil {
+		return nil, err
+	}
+	found, err := r.detect(o)
+	if err != nil {
+		return nil, err
+	}
+	r.scanner, r.layout = newScanner(found.Dialect), found.layout
+	r.warnings = append(r.warnings, found.layout.Warnings...)
+	if found.layout.Header < 0 {
+		return r, nil
+	}
+	r.headerLine = found.rows[found.layout.Header].Line
+	if fault, bad := found.faults[r.headerLine]; bad {
+		return nil, table.Errorf(table.BadRow, "line %d, the header: %s", r.headerLine, fault)
+	}
+	return r, r.skip(found.ends[found.layout.First-1])
+}
+
+var jsonStart = regexp.MustCompile(`^\s*(?:\[\s*)?\{\s*"[^"]*"\s*:`)
+
+func refuseOtherFormats(start []byte) error {
+	kind, _, _ := strings.Cut(http.DetectContentType(start), ";")
+	firstLine := start[:bytes.IndexAny(append(start[:len(start):len(start)], '\n'), "\r\n")]
+	switch {
+	case jsonStart.Match(start):
+		kind = "application/json"
+	case kind == "application/pdf", kind == "text/html", kind == "text/xml":
+	case bytes.IndexByte(firstLine, 0) >= 0 && kind == "application/octet-stream":
+		return table.Errorf(table.BadFormat, "this is a binary file, not delimited text; if it is UTF-16 with no byte order mark, set the encoding option to utf-16le")
+	case strings.HasPrefix(kind, "text/"), kind == "application/octet-stream", bytes.IndexByte(start[:min(len(start), 512)], 0) < 0:
+		return nil
+	}
+	return table.Errorf(table.BadFormat, "this is %s, not delimited text; export it as CSV", kind)
+}
+
+var separatorLine = regexp.MustCompile(`^(?i)"?sep=([^\r\n"])"?[,;\t]*(?:\r\n|\r|\n)`)
+
+// skipTop passes Excel's sep= line, which counts as a line, and those that the skipRows option names.
+func (r *Reader) skipTop(o *table.Options) error {
+	if m := separatorLine.FindSubmatch(r.text.held); m != nil {
+		o.Delimiter = cmp.Or(o.Delimiter, string(m[1]))
+		if err := r.skip(len(m[0])); err != nil {
+			return err
+		}
+	}
+	var skipped []table.Row
+	for o.SkipRows != nil && r.line <= int64(*o.SkipRows) && (len(r.text.held) > 0 || !r.text.ended) {
+		held := r.text.held
+		end := bytes.IndexAny(held, "\r\n") + 1
+		if (end == 0 || end == len(held)) && !r.text.ended {
+			if err := r.readFurther(); err != nil {
+				return err
+			}
+			continue
+		}
+		if end = cmp.Or(end, len(held)); bytes.HasPrefix(held[end-1:], []byte("\r\n")) {
+			end++
+		}
+		// A warning quotes no more than the start of a line.
+		if row := (table.Row{Line: r.line, Cells: []string{string(trimLineEnd(held[:min(end, 200)]))}}); !row.IsBlank() {
+			skipped = append(skipped, row)
+		}
+		if err := r.skip(end); err != nil {
+			return err
+		}
+	}
+	if len(skipped) > 0 {
+		r.warnings = append(r.warnings, table.Skipped("at the top", skipped...))
+	}
+	return nil
+}
+
+// readFurther doubles the text that is held.
+func (r *Reader) readFurther() (err error) {
+	held := len(r.text.held)
+	if held >= 2*lookAhead {
+		return recordTooLong(r.line)
+	}
+	r.text.held, err = r.text.extend(r.text.held, max(2*held, headBytes))
+	return err
+}
+
+// skip passes lines that are no part of the data.
+func (r *Reader) skip(length int) error {
+	passed := r.text.held[:length]
+	err := check(passed, r.line)
+	r.text.held, r.line = r.text.held[length:], r.line+countLines(passed)
+	return err
+}
+
+// detect reads on until the head has enough rows to judge by.
+func (r *Reader) detect(o table.Options) (*trial, error) {
+	for {
+		found := head{r.text.beforeFooter(r.text.held), r.line, r.text.ended, o}.detect()
+		enough := len(found.rows) >= table.LayoutRows/2+o.SkipUnits || len(found.rows) > 0 && len(r.text.held) >= lookAhead
+		switch {
+		case found.err != nil:
+			return nil, found.err
+		case len(found.rows) == 0 && r.text.ended:
+			return nil, table.Errorf(table.EmptyFile, "the file is empty: it has no header and no rows")
+		case enough || r.text.ended:
+			return found, nil
+		}
+		if err := r.readFurther(); err != nil {
+			return nil, err
+		}
+	}
+}

@@ -1,0 +1,180 @@
+// Package delimited reads and writes CSV and its kin. One scanner finds the cells of every dialect.
+package delimited
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"strings"
+
+	"sluice/handler/internal/table"
+)
+
+// Reader is a delimited file as a table.Source.
+type Reader struct {
+	file       io.Closer
+	text       *text
+	scanner    *scanner
+	layout     table.Layout
+	headerLine int64
+	chunkBytes int
+
+	line int64 // on which the text that is held starts
+	done bool
+
+	rows                  int64
+	lastRow               table.Row
+	blankRows, firstBlank int64
+	rowCounts             []table.Row
+	warnings              []table.Warning
+}
+
+var _ table.Source = (*Reader)(nil)
+
+// Format is what was detected, or declared, of a file.
+type Format struct {
+	Dialect
+	Encoding   string `json:"encoding"`
+	HeaderLine int64  `json:"headerLine"` // zero for none
+	// LinesAbove counts the lines above the data: titles, the header, and what is skipped under it.
+	LinesAbove int64 `json:"linesAbove"`
+}
+
+// Format describes the file. Call it before Read.
+func (r *Reader) Format() Format {
+	return Format{Dialect: r.scanner.Dialect, Encoding: r.text.encoding, HeaderLine: r.headerLine, LinesAbove: r.line - 1}
+}
+
+// Columns implements table.Source.
+func (r *Reader) Columns() []table.Column { return r.layout.Columns }
+
+// Warnings implements table.Source.
+func (r *Reader) Warnings() []table.Warning { return r.warnings }
+
+// Close closes the file.
+func (r *Reader) Close() error { return r.file.Close() }
+
+// Read implements table.Source.
+func (r *Reader) Read(b *table.Batch) error {
+	if err := r.readRaw(b); err != nil {
+		return err
+	}
+	for _, i := range r.scanner.escaped {
+		span := &b.Spans[i]
+		span.End = span.Start + uint32(r.scanner.unescape(b.Data[span.Start:span.End]))
+	}
+	if r.rows += int64(b.Rows()); b.Rows() > 0 {
+		r.lastRow = b.Row(b.Rows() - 1)
+	}
+	return nil
+}
+
+// readRaw fills the batch with the next whole lines exactly as they stand, escapes and all.
+func (r *Reader) readRaw(b *table.Batch) (err error) {
+	if r.done {
+		r.finish()
+		return io.EOF
+	}
+	*b = table.Batch{Data: append(b.Data[:0], r.text.held...), Spans: b.Spans[:0], Lines: b.Lines[:0], Width: len(r.layout.Columns)}
+	firstLine := r.line
+	for size := r.chunkBytes; ; size = 2 * len(b.Data) {
+		if b.Data, err = r.text.extend(b.Data, size); err != nil {
+			return err
+		}
+		r.scanner.reset(r.text.beforeFooter(b.Data), r.text.ended, b.Spans)
+		taken, err := r.scan(b)
+		if err != nil {
+			return err
+		}
+		if r.done = r.text.ended; taken > 0 || r.done {
+			b.Data, r.text.held = b.Data[:taken], append(r.text.held[:0], b.Data[taken:]...)
+			return check(b.Data, firstLine)
+		}
+		if len(b.Data) >= lookAhead {
+			return recordTooLong(r.line)
+		}
+	}
+}
+
+// scan sorts the chunk's records into rows, rejects and lines to skip, and returns the length of the whole ones.
+func (r *Reader) scan(b *table.Batch) (taken int, _ error) {
+	s := r.scanner
+	for taken < len(s.data) {
+		first := len(s.spans)
+		next, fault, ok := s.wholeRecord(taken)
+		if !ok {
+			s.drop(first)
+			break
+		}
+		if next-taken > lookAhead {
+			return 0, recordTooLong(r.line)
+		}
+		raw, cells := s.data[taken:next], s.spans[first:]
+		if fault == complete && len(cells) == b.Width && !s.isBlank(cells) && !isRowCount(raw) {
+			b.Lines = append(b.Lines, r.line)
+			b.HasBreaks = b.HasBreaks || s.breaks > 0
+		} else {
+			r.setAside(b, raw, cells, fault)
+			s.drop(first)
+		}
+		taken, r.line = next, r.line+1+s.breaks
+	}
+	b.Spans = s.spans
+	return taken, nil
+}
+
+// setAside deals with a record that is no row of the table.
+func (r *Reader) setAside(b *table.Batch, raw []byte, cells []table.Span, fault ending) {
+	reject := func(reason string) {
+		b.Rejects = append(b.Rejects, table.Reject{Line: r.line, Reason: reason, Raw: string(trimLineEnd(raw))})
+	}
+	switch {
+	case fault != complete:
+		reject(fault.String())
+	case r.scanner.isBlank(cells):
+		if len(cells) > 1 {
+			if r.blankRows++; r.blankRows == 1 {
+				r.firstBlank = r.line
+			}
+		}
+	case isRowCount(raw) && len(r.rowCounts) < table.LayoutRows:
+		r.rowCounts = append(r.rowCounts, table.Row{Line: r.line, Cells: []string{string(trimLineEnd(raw))}})
+	default:
+		reject(r.wrongCount(len(cells)))
+	}
+}
+
+func (r *Reader) wrongCount(fields int) string {
+	count, model, width := table.Count(fields, "field"), "the header", len(r.layout.Columns)
+	if fields > table.MaxColumns {
+		count = fmt.Sprintf("more than %d fields", table.MaxColumns)
+	}
+	if r.headerLine == 0 {
+		model = "the first row"
+	}
+	if width == 1 {
+		return fmt.Sprintf("%s, but %s has 1 (set skipRows if that is a title, or another delimiter than %q if there is one column)", count, model, r.scanner.Delimiter)
+	}
+	return fmt.Sprintf("%s, but %s has %d", count, model, width)
+}
+
+// finish gives the warnings that only the end of the file can, once.
+func (r *Reader) finish() {
+	footer := r.rowCounts
+	lines := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(bytes.ToValidUTF8(r.text.held, []byte("?"))))
+	for i, line := range strings.Split(lines, "\n") {
+		if strings.Trim(line, blanks) != "" {
+			footer = append(footer, table.Row{Line: r.line + int64(i), Cells: []string{line}})
+		}
+	}
+	if r.blankRows > 0 {
+		r.warnings = append(r.warnings, table.BlankRowsSkipped(r.blankRows, r.firstBlank))
+	}
+	if len(footer) > 0 {
+		r.warnings = append(r.warnings, table.Skipped("below the data", footer...))
+	}
+	if r.rows > 1 {
+		r.warnings = append(r.warnings, r.layout.LastRow(r.lastRow)...)
+	}
+	r.text.held, r.rowCounts, r.blankRows, r.rows = nil, nil, 0, 0
+}

@@ -1,0 +1,58 @@
+package delimited
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+
+	"sluice/handler/internal/table"
+)
+
+// blanks may fill a line that is still empty. The last is the end-of-file mark of DOS.
+const blanks = " \t\x1a"
+
+func trimLineEnd(raw []byte) []byte {
+	return bytes.TrimSuffix(bytes.TrimSuffix(raw, []byte("\n")), []byte("\r"))
+}
+
+// wholeRecord is record, except that one whose quotes are wrong ends with the line on which the bad cell
+// opened, so that it takes no good row with it. It is not ok if the chunk ends first.
+func (s *scanner) wholeRecord(start int) (next int, fault ending, ok bool) {
+	next, fault = s.record(start)
+	if fault == inQuotes && len(s.data)-start >= lookAhead {
+		fault = neverClosed
+	}
+	if fault == neverClosed || fault == textAfterQuote {
+		next, how := s.restOfLine(next)
+		return next, fault, how == complete
+	}
+	return next, complete, fault == complete
+}
+
+// isBlank reports whether a record has no value. A lone pair of quotes is the null of a table with one column.
+func (s *scanner) isBlank(cells []table.Span) bool {
+	for _, cell := range cells {
+		if text := s.data[cell.Start:cell.End]; len(text) > 0 && (text[0] > ' ' || len(bytes.TrimLeft(text, blanks)) > 0) {
+			return false
+		}
+	}
+	return len(cells) > 1 || cells[0].Start == 0 || s.data[cells[0].Start-1] != s.quote || s.quote == '\n'
+}
+
+var rowCountSyntax = regexp.MustCompile(`^(?:\(\d+ row(?:s|\(s\))?(?: affected)?\)|Completion time: \d{4}-\S+)[\s,;|]*$`)
+
+// isRowCount is true of the lines with which sqlcmd and its kin end a result.
+func isRowCount(raw []byte) bool {
+	return (raw[0] == '(' || bytes.HasPrefix(raw, []byte("Completion"))) && rowCountSyntax.Match(raw)
+}
+
+func (e ending) String() string {
+	if e == neverClosed {
+		return fmt.Sprintf("a quote opens and never closes (or not within %d MiB, the limit for a record)", table.MaxRecordBytes>>20)
+	}
+	return "a quoted field has text after its closing quote, or a quote opens and never closes (see the quote and escape options)"
+}
+
+func recordTooLong(line int64) error {
+	return table.Errorf(table.TooLarge, "line %d starts a record longer than %d MiB, which is the limit", line, table.MaxRecordBytes>>20)
+}

@@ -1,0 +1,219 @@
+package delimited
+
+import (
+	"bytes"
+	"math/bits"
+
+	"sluice/handler/internal/table"
+)
+
+// scanner finds the records and cells of a chunk of text. It gives offsets, and changes no byte.
+type scanner struct {
+	Dialect
+	delimiter     []byte
+	quote, escape byte // a line feed stands for none, since it is special anyway
+	specials      specials
+
+	data  []byte
+	marks []uint64
+	final bool // no text follows the chunk
+
+	spans   []table.Span
+	escaped []int // indexes of the spans whose text has escapes
+	breaks  int64 // line breaks inside the last record
+}
+
+// ending is how a record ended.
+type ending uint8
+
+const (
+	complete    ending = iota
+	unfinished         // it goes on past the chunk
+	inQuotes           // likewise, inside quotes
+	neverClosed        // a quote is open at the end of the text
+	textAfterQuote
+)
+
+func newScanner(d Dialect) *scanner {
+	s := &scanner{Dialect: d, delimiter: []byte(d.Delimiter), quote: (d.Quote + "\n")[0], escape: '\n'}
+	if d.Escape != d.Quote {
+		s.escape = (d.Escape + "\n")[0]
+	}
+	s.specials = specials{s.delimiter[0], s.quote, s.escape, '\r', '\n'}
+	return s
+}
+
+func (s *scanner) reset(data []byte, final bool, spans []table.Span) {
+	s.data, s.final, s.spans, s.escaped = data, final, spans[:0], s.escaped[:0]
+	s.marks = mark(s.marks, data, &s.specials)
+}
+
+// drop forgets the cells from this one on.
+func (s *scanner) drop(first int) {
+	s.spans = s.spans[:first]
+	for len(s.escaped) > 0 && s.escaped[len(s.escaped)-1] >= first {
+		s.escaped = s.escaped[:len(s.escaped)-1]
+	}
+}
+
+// next is the first special byte at or after from, or the chunk's end.
+func (s *scanner) next(from int) int {
+	block := from / blockBytes
+	marks := s.marks[block] >> (from % blockBytes) << (from % blockBytes)
+	for marks == 0 {
+		block++
+		marks = s.marks[block]
+	}
+	return block*blockBytes + bits.TrailingZeros64(marks)
+}
+
+// record adds the cells of the record that starts at start, and returns where the next one does.
+// For a record whose quotes are wrong, it returns the offset of the quote that opened the bad cell.
+func (s *scanner) record(start int) (int, ending) {
+	s.breaks = 0
+	most := len(s.spans) + table.MaxColumns + 1
+	for at := start; ; {
+		if len(s.delimiter) == 1 && !s.Spaced {
+			start, at = s.plainCells(start, at, most)
+		} else {
+			at = s.next(at)
+		}
+		cell := table.Span{Start: uint32(start), End: uint32(at)}
+		if at < len(s.data) && s.data[at] == s.quote && s.quote != '\n' && s.opensCell(start, at) {
+			opening := at
+			var how ending
+			if cell, at, how = s.quoted(opening); how != complete {
+				return opening, how
+			}
+		}
+		switch rest := s.data[at:]; {
+		case len(rest) == 0 || rest[0] == '\n' || rest[0] == '\r':
+			s.spans = append(s.spans, cell)
+			return s.lineEnd(at)
+		case rest[0] == s.delimiter[0] && (len(s.delimiter) == 1 || bytes.HasPrefix(rest, s.delimiter)):
+			s.spans = append(s.spans[:min(len(s.spans), most)], cell)
+			if at += len(s.delimiter); s.Spaced && at < len(s.data) && s.data[at] == ' ' {
+				at++
+			}
+			start = at
+		default:
+			at += s.escapeLength(at)
+		}
+	}
+}
+
+// plainCells is the hot loop. It adds cells while only delimiters are special, and returns the start of the
+// unfinished cell and the special byte in it. Cells past the column limit are not kept.
+func (s *scanner) plainCells(start, from, most int) (_, at int) {
+	data, spans, delimiter := s.data, s.spans, s.delimiter[0]
+	block := from / blockBytes
+	marks := s.marks[block] >> (from % blockBytes) << (from % blockBytes)
+	for {
+		for ; marks != 0; marks &= marks - 1 {
+			at = block*blockBytes + bits.TrailingZeros64(marks)
+			if uint(at) >= uint(len(data)) || data[at] != delimiter {
+				s.spans = spans
+				return start, at
+			}
+			spans = append(spans, table.Span{Start: uint32(start), End: uint32(at)})
+			start = at + 1
+		}
+		block++
+		marks, spans = s.marks[block], spans[:min(len(spans), most)]
+	}
+}
+
+// opensCell tells a quote that starts a cell from one inside it, such as an inch mark.
+func (s *scanner) opensCell(start, at int) bool {
+	for s.Spaced && at > start && s.data[at-1] == ' ' {
+		at--
+	}
+	return at == start
+}
+
+// escapeLength is 2 at an escaped quote or escape, which it notes, and 1 at any other byte.
+func (s *scanner) escapeLength(at int) int {
+	if s.escape == '\n' || s.data[at] != s.escape || at+1 == len(s.data) || s.data[at+1] != s.quote && s.data[at+1] != s.escape {
+		return 1
+	}
+	s.noteEscape()
+	return 2
+}
+
+func (s *scanner) noteEscape() {
+	if n := len(s.escaped); n == 0 || s.escaped[n-1] < len(s.spans) {
+		s.escaped = append(s.escaped, len(s.spans))
+	}
+}
+
+// quoted reads the cell that a quote opens, and returns the offset of the delimiter or line end after it.
+func (s *scanner) quoted(opening int) (cell table.Span, at int, _ ending) {
+	data, breaks := s.data, s.breaks
+	for at = s.next(opening + 1); ; at = s.next(at) {
+		if at == len(data) {
+			if s.final {
+				return cell, at, neverClosed
+			}
+			return cell, at, inQuotes
+		}
+		c := data[at]
+		if c == '\r' || c == '\n' && data[at-1] != '\r' {
+			breaks++
+		}
+		if c != s.quote {
+			at += s.escapeLength(at)
+		} else if at+1 < len(data) && data[at+1] == c {
+			s.noteEscape()
+			at += 2
+		} else {
+			break
+		}
+	}
+	cell = table.Span{Start: uint32(opening + 1), End: uint32(at)}
+	for at++; at < len(data) && data[at] != '\n' && data[at] != '\r' && !s.isDelimiter(at); at++ {
+		if !s.final && len(data)-at < len(s.delimiter) {
+			return cell, at, unfinished
+		}
+		if data[at] != ' ' {
+			return cell, at, textAfterQuote
+		}
+	}
+	s.breaks = breaks
+	return cell, at, complete
+}
+
+func (s *scanner) isDelimiter(at int) bool {
+	return s.data[at] == s.delimiter[0] && (len(s.delimiter) == 1 || bytes.HasPrefix(s.data[at:], s.delimiter))
+}
+
+// lineEnd passes the line end at this offset.
+func (s *scanner) lineEnd(at int) (int, ending) {
+	rest := s.data[at:]
+	switch {
+	case len(rest) > 1 && rest[0] == '\r' && rest[1] == '\n':
+		return at + 2, complete
+	case !s.final && (len(rest) == 0 || len(rest) == 1 && rest[0] == '\r'):
+		return at, unfinished
+	}
+	return min(at+1, len(s.data)), complete
+}
+
+// restOfLine passes the line that holds this offset, whatever its quotes.
+func (s *scanner) restOfLine(at int) (int, ending) {
+	for at = s.next(at); at < len(s.data) && s.data[at] != '\n' && s.data[at] != '\r'; {
+		at = s.next(at + 1)
+	}
+	return s.lineEnd(at)
+}
+
+// unescape rewrites a cell's text in place, and returns its new length.
+func (s *scanner) unescape(text []byte) (length int) {
+	for at := 0; at < len(text); at, length = at+1, length+1 {
+		c := text[at]
+		if (c == s.quote || c == s.escape && c != '\n') && at+1 < len(text) && (text[at+1] == s.quote || text[at+1] == c) {
+			at++
+		}
+		text[length] = text[at]
+	}
+	return length
+}

@@ -1,0 +1,99 @@
+package delimited
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"slices"
+	"unicode/utf8"
+
+	"golang.org/x/net/html/charset"
+
+	"sluice/handler/internal/table"
+)
+
+const (
+	utf8Name      = "utf-8"
+	byteOrderMark = "\ufeff"
+	// lookAhead is the most text that is held in search of a record's end.
+	lookAhead = table.MaxRecordBytes + len("\r\n")
+)
+
+// text is a stream of UTF-8 that is taken in chunks. What a chunk leaves over starts the next.
+type text struct {
+	source   io.Reader
+	encoding string
+	held     []byte // read, but not yet taken
+	ended    bool   // the source has no more
+	footer   int    // lines at the end that no chunk includes
+	total    int64
+}
+
+func newText(source io.Reader, o table.Options) (*text, error) {
+	start := make([]byte, len(byteOrderMark))
+	n, err := fill(source, start)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	source = io.MultiReader(bytes.NewReader(start[:n]), source)
+	encoding, name, _ := charset.DetermineEncoding(start[:n], "text/plain; charset="+cmp.Or(o.Encoding, utf8Name))
+	if name != utf8Name {
+		source = encoding.NewDecoder().Reader(source)
+	}
+	return &text{source: source, encoding: name, footer: o.SkipFooter}, nil
+}
+
+// fill is io.ReadFull, except that a source's own io.ErrUnexpectedEOF, as of a cut gzip file, is not taken for its end.
+func fill(source io.Reader, buffer []byte) (n int, err error) {
+	for n < len(buffer) && err == nil {
+		var more int
+		more, err = source.Read(buffer[n:])
+		n += more
+	}
+	return n, err
+}
+
+// extend reads until the buffer has this size or the source ends.
+func (t *text) extend(buffer []byte, size int) ([]byte, error) {
+	if t.ended || len(buffer) >= size {
+		return buffer, nil
+	}
+	buffer = slices.Grow(buffer, size-len(buffer))
+	n, err := fill(t.source, buffer[len(buffer):size])
+	if t.ended = errors.Is(err, io.EOF); t.ended {
+		err = nil
+	}
+	if t.total += int64(n); t.total > table.MaxFileBytes {
+		err = table.Errorf(table.TooLarge, "the text is larger than %d GiB, which is the limit; split the file", table.MaxFileBytes>>30)
+	}
+	return buffer[:len(buffer)+n], err
+}
+
+// beforeFooter cuts off the lines that may turn out to be the footer.
+func (t *text) beforeFooter(data []byte) []byte {
+	for range t.footer {
+		data = bytes.TrimRight(data, blanks+"\r\n")
+		data = data[:bytes.LastIndexAny(data, "\r\n")+1]
+	}
+	return data
+}
+
+// countLines counts the line ends in data, which does not end in the middle of a CRLF.
+func countLines(data []byte) int64 {
+	return int64(bytes.Count(data, []byte("\n")) + bytes.Count(data, []byte("\r")) - bytes.Count(data, []byte("\r\n")))
+}
+
+// check refuses text that is not valid UTF-8.
+func check(data []byte, firstLine int64) error {
+	if utf8.Valid(data) {
+		return nil
+	}
+	at := 0
+	for r, size := utf8.DecodeRune(data); r != utf8.RuneError || size > 1; r, size = utf8.DecodeRune(data[at:]) {
+		at += size
+	}
+	lineStart := bytes.LastIndexAny(data[:at], "\r\n") + 1
+	return table.Errorf(table.BadEncoding, "line %d: the byte 0x%02X after %s is not valid UTF-8; set the encoding option to the file's "+
+		"character set, such as windows-1252", firstLine+countLines(data[:lineStart]), data[at], table.Quote(data[max(lineStart, at-40):at]))
+}

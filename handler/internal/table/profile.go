@@ -1,0 +1,176 @@
+package table
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// family is what a cell looks like, whatever the notation.
+type family uint8
+
+const (
+	nothing family = iota
+	words
+	figures
+	moments
+	truths
+	families
+)
+
+func familyOf(cell string) family {
+	text := []byte(strings.TrimSuffix(strings.TrimSpace(cell), "%"))
+	if isBlank(cell) || len(text) > 0 && IsNullWord(text) {
+		return nothing
+	}
+	for _, n := range notations {
+		if _, ok := n.Number(text); ok {
+			return figures
+		}
+		if _, ok := n.Moment(text); ok {
+			return moments
+		}
+	}
+	switch {
+	case isAmount(text):
+		return figures
+	case isAnyOf(text, "true", "false"):
+		return truths
+	}
+	return words
+}
+
+// TypedShare is the part of the cells that hold a number, a date or a boolean.
+func TypedShare(rows []Row) float64 {
+	var typed, all float64
+	for _, r := range rows {
+		for _, cell := range r.Cells {
+			if all++; familyOf(cell) > words {
+				typed++
+			}
+		}
+	}
+	return typed / max(all, 1)
+}
+
+// profile is what each column of a few rows mostly holds.
+type profile []columnProfile
+
+type columnProfile struct {
+	family family
+	mixed  bool // it has cells of another family, besides those of its first and last rows
+	gaps   bool // it has blank cells, besides that of its last row
+	years  bool // every cell could be a year
+}
+
+func newProfile(width int, rows []Row) profile {
+	p := make(profile, width)
+	for i := range p {
+		var all, inner [families]int
+		p[i].years = true
+		for at, r := range rows {
+			if i >= len(r.Cells) || r.used() > width || len(r.Cells) < width-1 {
+				continue
+			}
+			f := familyOf(r.Cells[i])
+			if all[f]++; 0 < at && at < len(rows)-1 {
+				inner[f]++
+			}
+			p[i].gaps = p[i].gaps || f == nothing && at < len(rows)-1
+			p[i].years = p[i].years && (f == nothing || isYear(r.Cells[i]))
+		}
+		p[i].family = words
+		for f := figures; f < families; f++ {
+			if all[f] > 0 && all[f] >= all[p[i].family] {
+				p[i].family = f
+			}
+		}
+		p[i].mixed = p[i].family != words && inner[words] > 0
+	}
+	return p
+}
+
+func isYear(cell string) bool {
+	year, err := strconv.Atoi(strings.TrimSpace(cell))
+	return err == nil && 1900 <= year && year <= 2100
+}
+
+// judgement compares a row with the typed columns below it.
+type judgement struct {
+	values     int  // cells like those below
+	labels     int  // cells unlike any below
+	weakLabels int  // cells unlike most below
+	names      int  // cells over text columns, apart from units in brackets
+	years      bool // its values are years beside a name, over columns that hold something else
+}
+
+func judge(r Row, below []Row) (j judgement) {
+	if len(below) == 0 {
+		below = []Row{r}
+	}
+	var years []string
+	for i, column := range newProfile(len(r.Cells), below) {
+		cell := strings.TrimSpace(r.Cells[i])
+		switch f := familyOf(cell); {
+		case f == nothing:
+		case column.family == words:
+			if !strings.ContainsAny(cell[:1], "([-") {
+				j.names++
+			}
+		case f == column.family:
+			if j.values++; isYear(cell) && !slices.Contains(years, cell) && (!column.years || below[0].Line == r.Line) {
+				years = append(years, cell)
+			}
+		case column.mixed:
+			j.weakLabels++
+		default:
+			j.labels++
+		}
+	}
+	j.years = len(years) > 0 && len(years) == j.values && (j.names+j.labels > 0 || isBlank(r.Cells[0])) &&
+		(len(years) > 1 || below[0].Line != r.Line)
+	return j
+}
+
+func (j judgement) isData() bool {
+	return j.values > 0 && j.labels == 0 && j.values >= j.weakLabels && !j.years
+}
+
+func (j judgement) isProven() bool { return j.labels > 0 && j.values == 0 || j.years }
+
+func (j judgement) isUnits() bool {
+	return j.values == 0 && (j.labels > 1 || j.labels == 1 && j.names == 0)
+}
+
+var totalsLabel = regexp.MustCompile(`(?i)^\W*(?:(?:grand|sub|overall)[ -]?)?` +
+	`(?:totals?|totaal|totale|totalt|total général|sum|summe|summa|suma|gesamt\pL*|итого|合计|合計|总计)` +
+	`(?:\W*$|\s*[:(]| (?:for|of|all|rows|records|amount)\b| \d)`)
+
+// LastRow warns if the last of several rows looks like totals or a note, which would pass for data.
+func (l Layout) LastRow(r Row) []Warning {
+	first := slices.IndexFunc(r.Cells, func(cell string) bool { return !isBlank(cell) })
+	if first < 0 || len(l.profile) < 2 {
+		return nil
+	}
+	var numbers, others, lacking int
+	for i, column := range l.profile {
+		switch f := familyOf(r.Cells[i]); {
+		case f == figures:
+			numbers++
+		case f != nothing:
+			others++
+		case !column.gaps:
+			lacking++
+		}
+	}
+	labelled := slices.ContainsFunc(r.Cells, func(cell string) bool { return totalsLabel.MatchString(strings.TrimSpace(cell)) })
+	const remedy = "and is read as data; set the skipFooter option to 1 to leave it out"
+	switch {
+	case numbers > 0 && (labelled && others <= 2 || others == 0 && first > 0 && !l.profile[0].gaps && 2*lacking >= numbers):
+		return []Warning{Warnf(TotalsRow, "line %d looks like totals, %s: %s", r.Line, remedy, r)}
+	case first == 0 && numbers == 0 && others == 1 && (lacking > 1 || l.profile[0].family != familyOf(r.Cells[0])):
+		return []Warning{Warnf("footer-note", "line %d looks like a note, %s: %s", r.Line, remedy, r)}
+	}
+	return nil
+}
