@@ -101,7 +101,7 @@ func (a *azure) Delete(ctx context.Context, path string, c Condition) error {
 
 func (a *azure) List(ctx context.Context, prefix string) iter.Seq2[Info, error] {
 	return func(yield func(Info, error) bool) {
-		if err := checkPrefix(prefix); err != nil {
+		if err := CheckPrefix(prefix); err != nil {
 			yield(Info{}, err)
 			return
 		}

@@ -148,7 +148,7 @@ func (r *folderReader) Close() error { return r.file.Close() }
 func (f *Folder) List(ctx context.Context, prefix string) iter.Seq2[Info, error] {
 	return func(yield func(Info, error) bool) {
 		if f.root != "" {
-			if err := checkPrefix(prefix); err != nil {
+			if err := CheckPrefix(prefix); err != nil {
 				yield(Info{}, err)
 				return
 			}

@@ -68,7 +68,7 @@ func (u *folderUpload) Commit(c Condition) (info Info, err error) {
 		return Info{}, at(u.path, err)
 	}
 	err = u.folder.exclusively(u.ctx, u.path, func(current Info) error {
-		if !c.holds(current.ETag) {
+		if !c.Holds(current.ETag) {
 			return at(u.path, ErrChanged)
 		}
 		if err := u.replace(current); err != nil {
@@ -136,7 +136,7 @@ func (f *Folder) Delete(ctx context.Context, path string, c Condition) error {
 		if current.ETag == "" {
 			return nil
 		}
-		if !c.holds(current.ETag) {
+		if !c.Holds(current.ETag) {
 			return at(path, ErrChanged)
 		}
 		err := os.Remove(name)

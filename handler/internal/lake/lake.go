@@ -50,7 +50,8 @@ var Always = Condition{}
 // IfStill holds while the file has this ETag. The empty ETag stands for a file that does not exist.
 func IfStill(etag string) Condition { return Condition{guarded: true, etag: etag} }
 
-func (c Condition) holds(current string) bool { return !c.guarded || c.etag == current }
+// Holds reports whether a write may go ahead on a file that now has this ETag.
+func (c Condition) Holds(current string) bool { return !c.guarded || c.etag == current }
 
 // Store is safe for concurrent use, by many processes.
 type Store interface {

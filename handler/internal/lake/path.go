@@ -44,8 +44,8 @@ func checkContainer(container, path string) error {
 	return nil
 }
 
-// checkPrefix takes what CheckPath would once a name is added.
-func checkPrefix(prefix string) error {
+// CheckPrefix accepts what CheckPath would once a name is added.
+func CheckPrefix(prefix string) error {
 	if !strings.Contains(prefix, "/") {
 		return checkContainer(prefix, prefix)
 	}

@@ -1,0 +1,116 @@
+package laketest
+
+import (
+	"io"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"sync"
+	"testing"
+)
+
+// Faults are the shares of requests, from 0 to 1, that meet each fault.
+type Faults struct {
+	Seed     uint64
+	Throttle float64 // answered 503 ServerBusy, with no effect
+	Cut      float64 // the connection ends: before the request takes effect, after it, or within the answer
+}
+
+// Proxy is an account behind a bad network.
+type Proxy struct {
+	Account // with the proxy's addresses
+
+	faults    Faults
+	transport *http.Transport
+
+	mu             sync.Mutex
+	random         *rand.Rand
+	throttled, cut int
+}
+
+// NewProxy puts a loopback proxy before an account's blobs and queues, until the test ends.
+// A seed gives the same run of faults each time.
+func NewProxy(t testing.TB, account Account, faults Faults) *Proxy {
+	t.Helper()
+	p := &Proxy{
+		Account: account, faults: faults,
+		transport: &http.Transport{DisableCompression: true},
+		random:    rand.New(rand.NewPCG(faults.Seed, 0)),
+	}
+	t.Cleanup(p.transport.CloseIdleConnections)
+	for _, address := range []*string{&p.BlobURL, &p.QueueURL} {
+		service, err := url.Parse(*address)
+		if err != nil {
+			t.Fatal(err)
+		}
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { p.serve(w, r, service) }))
+		t.Cleanup(server.Close)
+		*address = server.URL + service.Path
+	}
+	return p
+}
+
+// Counts tells how many requests have met each fault.
+func (p *Proxy) Counts() (throttled, cut int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.throttled, p.cut
+}
+
+type fault int
+
+const (
+	none fault = iota
+	throttle
+	cutBefore
+	cutAfter
+	cutWithin
+)
+
+// draw picks a request's fault, and the share of its answer that gets through a cutWithin.
+func (p *Proxy) draw() (_ fault, share float64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch roll := p.random.Float64(); {
+	case roll < p.faults.Throttle:
+		p.throttled++
+		return throttle, 0
+	case roll < p.faults.Throttle+p.faults.Cut:
+		p.cut++
+		return cutBefore + fault(p.random.IntN(3)), p.random.Float64()
+	}
+	return none, 0
+}
+
+func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, service *url.URL) {
+	fault, share := p.draw()
+	if fault == throttle {
+		_, _ = io.Copy(io.Discard, r.Body)
+		w.Header().Set("X-Ms-Error-Code", "ServerBusy")
+		w.WriteHeader(http.StatusServiceUnavailable)
+		return
+	}
+	if fault == cutBefore {
+		panic(http.ErrAbortHandler)
+	}
+	onward := r.Clone(r.Context())
+	onward.RequestURI, onward.URL.Scheme, onward.URL.Host = "", service.Scheme, service.Host
+	answer, err := p.transport.RoundTrip(onward)
+	if err != nil {
+		panic(http.ErrAbortHandler)
+	}
+	defer answer.Body.Close()
+	if fault == cutAfter {
+		panic(http.ErrAbortHandler)
+	}
+	maps.Copy(w.Header(), answer.Header)
+	w.WriteHeader(answer.StatusCode)
+	if fault == cutWithin {
+		_, _ = io.CopyN(w, answer.Body, int64(share*float64(answer.ContentLength)))
+		_ = http.NewResponseController(w).Flush()
+		panic(http.ErrAbortHandler)
+	}
+	_, _ = io.Copy(w, answer.Body)
+}

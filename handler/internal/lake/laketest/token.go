@@ -1,0 +1,54 @@
+package laketest
+
+import (
+	"context"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+
+	"sluice/handler/internal/lake"
+)
+
+// AzuriteWithToken starts an Azurite that is reached as Azure is: by an account URL, over HTTPS, with
+// a bearer token. It returns a source of empty accounts, and the access that signs in to them.
+func AzuriteWithToken(t testing.TB) (newAccount func() Account, access lake.Access) {
+	t.Helper()
+	lender := httptest.NewTLSServer(nil) // of a loopback certificate, and a client that trusts it
+	t.Cleanup(lender.Close)
+	pair := lender.TLS.Certificates[0]
+	key, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
+	certFile, keyFile := filepath.Join(t.TempDir(), "cert.pem"), filepath.Join(t.TempDir(), "key.pem")
+	if err := errors.Join(err,
+		os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]}), 0o600),
+		os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600),
+	); err != nil {
+		t.Fatal(err)
+	}
+	e := startEmulator(t, "--oauth", "basic", "--cert", certFile, "--key", keyFile)
+	t.Cleanup(func() { _ = e.lifeline.Close() })
+	return e.take, lake.Access{
+		Credential: func() (azcore.TokenCredential, error) { return credential{}, nil },
+		Transport:  lender.Client(),
+	}
+}
+
+// credential makes the unsigned token that Azurite accepts.
+type credential struct{}
+
+func (credential) GetToken(context.Context, policy.TokenRequestOptions) (azcore.AccessToken, error) {
+	issued, expires := time.Now().Add(-time.Minute), time.Now().Add(time.Hour)
+	claims := fmt.Appendf(nil, `{"aud":"https://storage.azure.com","iss":"https://sts.windows.net/test/","iat":%d,"nbf":%[1]d,"exp":%d}`,
+		issued.Unix(), expires.Unix())
+	encode := base64.RawURLEncoding.EncodeToString
+	return azcore.AccessToken{Token: encode([]byte(`{"alg":"none","typ":"JWT"}`)) + "." + encode(claims) + ".", ExpiresOn: expires}, nil
+}
