@@ -58,24 +58,32 @@ func (a *azure) blob(path string) (*blockblob.Client, error) {
 }
 
 func (a *azure) Stat(ctx context.Context, path string) (Info, error) {
+	info, _, err := a.properties(ctx, path)
+	return info, err
+}
+
+func (a *azure) properties(ctx context.Context, path string) (_ Info, metadata map[string]*string, _ error) {
 	client, err := a.blob(path)
 	if err != nil {
-		return Info{}, err
+		return Info{}, nil, err
 	}
 	p, err := client.GetProperties(ctx, nil)
 	if err != nil {
-		return Info{}, azureError(path, err)
+		return Info{}, nil, azureError(path, err)
 	}
 	if isDirectory(p.Metadata) {
-		return Info{}, at(path, ErrNotFound)
+		return Info{}, nil, at(path, ErrNotFound)
 	}
-	return Info{Path: path, Size: *p.ContentLength, ETag: bare(p.ETag), Modified: p.LastModified.UTC()}, nil
+	return Info{Path: path, Size: *p.ContentLength, ETag: bare(p.ETag), Modified: p.LastModified.UTC()}, p.Metadata, nil
 }
 
-// isDirectory knows the mark of a directory on a hierarchical account. The case of a key varies by call.
-func isDirectory(metadata map[string]*string) bool {
-	for key, value := range metadata {
-		if strings.EqualFold(key, "hdi_isfolder") && value != nil && strings.EqualFold(*value, "true") {
+// isDirectory knows the mark of a directory on a hierarchical account.
+func isDirectory(metadata map[string]*string) bool { return hasMark(metadata, "hdi_isfolder", "true") }
+
+// hasMark ignores case, since that of a key varies by call.
+func hasMark(metadata map[string]*string, key, value string) bool {
+	for k, v := range metadata {
+		if strings.EqualFold(k, key) && v != nil && strings.EqualFold(*v, value) {
 			return true
 		}
 	}
@@ -87,8 +95,13 @@ func (a *azure) Delete(ctx context.Context, path string, c Condition) error {
 	if err != nil {
 		return err
 	}
-	_, err = client.Delete(ctx, &blob.DeleteOptions{AccessConditions: c.azure()})
-	if err = azureError(path, err); errors.Is(err, ErrChanged) {
+	if c == IfStill("") { // Azurite ignores this condition on a delete.
+		err = at(path, ErrChanged)
+	} else {
+		_, err = client.Delete(ctx, &blob.DeleteOptions{AccessConditions: c.azure()})
+		err = azureError(path, err)
+	}
+	if errors.Is(err, ErrChanged) {
 		if _, gone := a.Stat(ctx, path); gone != nil {
 			err = gone
 		}

@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/http"
 	"strconv"
 	"strings"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/bloberror"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
@@ -21,7 +23,8 @@ func (a *azure) Open(ctx context.Context, path string, r Range) (io.ReadCloser, 
 	if err != nil {
 		return nil, Info{}, err
 	}
-	ctx, cancel := context.WithCancel(ctx)
+	// Left to itself, Go's HTTP client unpacks a blob that is marked as gzip.
+	ctx, cancel := context.WithCancel(policy.WithHTTPHeader(ctx, http.Header{"Accept-Encoding": {"identity"}}))
 	d := &download{ctx: ctx, client: client, path: path, rest: r}
 	info, err := d.start()
 	if bloberror.HasCode(err, bloberror.InvalidRange) {

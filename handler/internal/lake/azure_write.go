@@ -41,7 +41,7 @@ type azureUpload struct {
 	store   *azure
 	client  *blockblob.Client
 	path    string
-	attempt string // keeps its blocks apart from those of a rival writer
+	attempt string // tells its blocks and its commit from those of a rival writer
 	block   []byte
 	ids     []string
 	size    int64
@@ -91,24 +91,38 @@ func (u *azureUpload) Commit(c Condition) (Info, error) {
 		return Info{}, context.Cause(u.ctx)
 	}
 	var info Info
-	err := u.store.write(u.ctx, u.path, func() error {
-		if len(u.ids) == 0 {
-			put, err := u.client.Upload(u.ctx, streaming.NopCloser(bytes.NewReader(u.block)), &blockblob.UploadOptions{AccessConditions: c.azure()})
-			if err == nil {
-				info = Info{Path: u.path, Size: u.size, ETag: bare(put.ETag), Modified: put.LastModified.UTC()}
-			}
-			return err
-		}
-		put, err := u.client.CommitBlockList(u.ctx, u.ids, &blockblob.CommitBlockListOptions{AccessConditions: c.azure()})
-		if err == nil {
-			info = Info{Path: u.path, Size: u.size, ETag: bare(put.ETag), Modified: put.LastModified.UTC()}
-		}
+	err := u.store.write(u.ctx, u.path, func() (err error) {
+		info, err = u.put(c)
 		return err
 	})
-	if errors.Is(err, ErrNotFound) {
-		err = at(u.path, ErrChanged)
+	if !errors.Is(err, ErrChanged) && !errors.Is(err, ErrNotFound) {
+		return info, err
+	}
+	// When the answer to a commit is lost, the SDK sends it again, and it loses its condition to itself.
+	info, metadata, err := u.store.properties(u.ctx, u.path)
+	if errors.Is(err, ErrNotFound) || err == nil && !hasMark(metadata, attemptKey, u.attempt) {
+		return Info{}, at(u.path, ErrChanged)
 	}
 	return info, err
+}
+
+const attemptKey = "sluice_write"
+
+func (u *azureUpload) put(c Condition) (Info, error) {
+	mark := map[string]*string{attemptKey: &u.attempt}
+	if len(u.ids) == 0 {
+		body := streaming.NopCloser(bytes.NewReader(u.block))
+		put, err := u.client.Upload(u.ctx, body, &blockblob.UploadOptions{AccessConditions: c.azure(), Metadata: mark})
+		if err != nil {
+			return Info{}, err
+		}
+		return Info{Path: u.path, Size: u.size, ETag: bare(put.ETag), Modified: put.LastModified.UTC()}, nil
+	}
+	put, err := u.client.CommitBlockList(u.ctx, u.ids, &blockblob.CommitBlockListOptions{AccessConditions: c.azure(), Metadata: mark})
+	if err != nil {
+		return Info{}, err
+	}
+	return Info{Path: u.path, Size: u.size, ETag: bare(put.ETag), Modified: put.LastModified.UTC()}, nil
 }
 
 // Abort leaves staged blocks to the service, which drops them at the blob's next commit or after a week.
@@ -169,8 +183,11 @@ func renew(held context.Context, holder *lease.BlobClient, lost func(error)) {
 			return
 		case <-time.After(leaseSeconds * time.Second / 3):
 		}
-		if _, err := holder.RenewLease(held, nil); err != nil {
+		// The SDK's retries would go on after the lease has run out.
+		inTime, stop := context.WithTimeout(held, leaseSeconds*time.Second*2/3)
+		if _, err := holder.RenewLease(inTime, nil); err != nil {
 			lost(err)
 		}
+		stop()
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"io"
 	"iter"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -42,7 +44,7 @@ func Version(ctx context.Context, s Store, path string) (etag string, err error)
 	return info.ETag, err
 }
 
-// Collect gathers a listing.
+// Collect gathers a listing, in byte order of path.
 func Collect(listing iter.Seq2[Info, error]) (files []Info, _ error) {
 	for info, err := range listing {
 		if err != nil {
@@ -50,6 +52,7 @@ func Collect(listing iter.Seq2[Info, error]) (files []Info, _ error) {
 		}
 		files = append(files, info)
 	}
+	slices.SortFunc(files, func(a, b Info) int { return strings.Compare(a.Path, b.Path) })
 	return files, nil
 }
 
@@ -71,8 +74,11 @@ func Lock(ctx context.Context, s Store, path string) (held context.Context, rele
 func NewReaderAt(ctx context.Context, s Store, file Info) io.ReaderAt {
 	return readerAt(func(p []byte, offset int64) (int, error) {
 		length := min(int64(len(p)), file.Size-offset)
-		if offset < 0 || length <= 0 {
+		switch {
+		case offset < 0 || offset >= file.Size:
 			return 0, io.EOF
+		case length == 0:
+			return 0, nil
 		}
 		part, _, err := s.Open(ctx, file.Path, Range{ETag: file.ETag, Offset: offset, Length: length})
 		if err != nil {

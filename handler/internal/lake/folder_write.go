@@ -18,6 +18,9 @@ func (f *Folder) Create(ctx context.Context, path string) (Upload, error) {
 	if err != nil {
 		return nil, err
 	}
+	if linked, err := filepath.EvalSymlinks(name); err == nil && f.root == "" {
+		name = linked
+	}
 	work := f.workFolder(name)
 	if err := os.MkdirAll(work, 0o777); err != nil {
 		return nil, unwritable(path, err)
@@ -164,5 +167,6 @@ func (f *Folder) TryLock(ctx context.Context, path string) (context.Context, fun
 	case !locked:
 		return nil, nil, at(path, ErrLocked)
 	}
-	return ctx, func() { _ = lock.Close() }, nil
+	held, cancel := context.WithCancel(ctx)
+	return held, func() { cancel(); _ = lock.Close() }, nil
 }

@@ -70,12 +70,13 @@ type Store interface {
 	// Delete removes a file. One that is already gone is no error, whatever the condition.
 	Delete(ctx context.Context, path string, c Condition) error
 
-	// List yields every file whose path starts with prefix, at any depth, in byte order of path.
-	// The prefix names at least a container. Directories are left out, and a missing container is empty.
+	// List yields every file whose path starts with prefix, at any depth, in order of path (in which
+	// a hierarchical account puts the slash first). The prefix names at least a container.
+	// Directories are left out, and a missing container is empty.
 	List(ctx context.Context, prefix string) iter.Seq2[Info, error]
 
 	// TryLock takes the lock named by path, or fails with ErrLocked. The lock ends at release or with
-	// its holder's process. The returned context is cancelled if the lock is lost before that.
+	// its holder's process. The returned context is cancelled at release, or if the lock is lost before that.
 	TryLock(ctx context.Context, path string) (held context.Context, release func(), err error)
 
 	// Account is the host name by which a SQL engine reaches the lake, such as
@@ -88,6 +89,7 @@ type Upload interface {
 	io.Writer
 
 	// Commit makes the whole file appear at once, or fails with ErrChanged if c does not hold.
+	// A large write can fail so under any condition, if a rival has committed the same path meanwhile.
 	Commit(c Condition) (Info, error)
 
 	// Abort drops what was written. After Commit it does nothing, so it can be deferred.
