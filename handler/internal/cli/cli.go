@@ -9,6 +9,7 @@ import (
 	"io"
 	"runtime/debug"
 	"slices"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -42,6 +43,7 @@ type app struct {
 
 // Run carries out a command line, and returns the exit status.
 func Run(ctx context.Context, p Process) int {
+	p.Access.Credential = sync.OnceValues(p.Access.Credential) // so that every connection shares its tokens
 	a := &app{Process: p, settings: readSettings(p.Getenv)}
 	command, err := a.root().ExecuteContextC(ctx)
 	if err != nil {
@@ -80,6 +82,7 @@ func (a *app) root() *cobra.Command {
 	for _, operation := range ops.All() {
 		root.AddCommand(a.operationCommand(operation))
 	}
+	root.AddCommand(a.devCommand(), a.serveCommand())
 	return root
 }
 

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"log/slog"
 	"strings"
-	"sync"
 	"time"
 
 	"sluice/handler/internal/catalog"
@@ -41,7 +40,6 @@ func readSettings(getenv func(string) string) (s settings) {
 
 // service makes no call: each connection opens when it is first used.
 func (s settings) service(access lake.Access, needsLake bool) (_ *ops.Service, err error) {
-	access.Credential = sync.OnceValues(access.Credential)
 	service := &ops.Service{Store: lake.Local(), Collation: s.Collation, Now: time.Now, Log: slog.New(slog.DiscardHandler)}
 	if s.Lake != "" || needsLake {
 		if service.Layout, err = s.layout(); err != nil {

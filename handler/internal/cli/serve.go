@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"sluice/handler/internal/host"
+	"sluice/handler/internal/jobs"
+	"sluice/handler/internal/table"
+)
+
+func (a *app) serveCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "serve", Short: "Be the Azure Functions custom handler, which the Functions host starts",
+		Args: cobra.NoArgs, Run: a.do(a.serve),
+	}
+}
+
+func (a *app) serve(ctx context.Context) error {
+	port, err := strconv.Atoi(a.Getenv("FUNCTIONS_CUSTOMHANDLER_PORT"))
+	switch {
+	case err != nil:
+		return table.Errorf(table.BadRequest, "FUNCTIONS_CUSTOMHANDLER_PORT is not set: the Functions host starts sluice serve; without one, run sluice dev")
+	case a.settings.Lake == "":
+		return table.Errorf(table.BadRequest, "SLUICE_LAKE is not set; add it to the app's settings, or to local.settings.json")
+	}
+	service, err := a.settings.service(a.Access, true)
+	if err != nil {
+		return err
+	}
+	queue, err := jobs.Connect(a.settings.Queues, a.Access)
+	if err != nil {
+		return badSetting("SLUICE_QUEUES", err)
+	}
+	service.Log = slog.New(slog.NewJSONHandler(a.Stdout, nil)) // the host takes each line of stderr for an error
+	return host.Serve(ctx, port, service, queue)
+}
+
+func (a *app) devCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "dev", Short: "Serve the HTTP routes, ingest uploads and run jobs, with no Functions host",
+		Example: "  sluice dev --lake ./lake", Args: cobra.NoArgs,
+	}
+	port := command.Flags().Uint16("port", 7071, "the port to listen on, on this machine only")
+	command.Run = a.do(func(ctx context.Context) error {
+		service, err := a.settings.service(a.Access, true)
+		if err != nil {
+			return err
+		}
+		if service.Log = slog.New(slog.NewTextHandler(a.Stdout, nil)); a.asJSON {
+			service.Log = slog.New(slog.NewJSONHandler(a.Stdout, nil))
+		}
+		return host.Dev(ctx, int(*port), service)
+	})
+	return command
+}

@@ -1,0 +1,114 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net/http"
+	"slices"
+
+	"sluice/handler/internal/lake"
+	"sluice/handler/internal/ops"
+	"sluice/handler/internal/table"
+)
+
+// maxAnswerBytes keeps an answer under 1 MB, and within the 896 KB that one Data Factory activity can hand to the next.
+const maxAnswerBytes = 880_000
+
+// statuses has no entry for the codes that mean that the data is at fault.
+var statuses = map[table.Code]int{
+	table.BadRequest:  http.StatusBadRequest,
+	table.NotFound:    http.StatusNotFound,
+	table.TooLarge:    http.StatusRequestEntityTooLarge,
+	table.Unavailable: http.StatusServiceUnavailable,
+	Internal:          http.StatusInternalServerError,
+}
+
+type answer struct {
+	status   int
+	location string
+	body     any // a struct
+	failure  *table.Error
+}
+
+func answerWith(result ops.Result) answer {
+	a := answer{status: http.StatusOK, body: result, failure: result.Ending().Error}
+	if a.failure != nil {
+		a.status = cmp.Or(statuses[a.failure.Code], http.StatusUnprocessableEntity)
+	}
+	return a
+}
+
+func (a answer) logError() slog.Attr {
+	if a.failure == nil {
+		return slog.Attr{}
+	}
+	return slog.String("error", a.failure.Message)
+}
+
+func (s *server) write(ctx context.Context, w http.ResponseWriter, a answer) {
+	body, err := json.Marshal(a.body)
+	if err == nil && len(body) > maxAnswerBytes {
+		body, err = s.abridge(ctx, body)
+	}
+	if err != nil {
+		s.write(ctx, w, answerWith(ops.Failure(fmt.Errorf("the call ended, but its answer could not be made: %w", err))))
+		return
+	}
+	if a.location != "" {
+		w.Header().Set("Location", a.location)
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(a.status)
+	_, _ = w.Write(append(body, '\n')) // the caller has left
+}
+
+// abridge saves an answer in the lake, and halves its bulkiest part until the rest fits.
+func (s *server) abridge(ctx context.Context, body json.RawMessage) (json.RawMessage, error) {
+	path := fmt.Sprintf("%s/answers/%.16x.json", s.service.Layout.State, sha256.Sum256(body))
+	if _, err := lake.WriteFile(ctx, s.service.Store, path, fmt.Appendf(nil, `{"format":1,"answer":%s}`, body), lake.Always); err != nil {
+		return nil, err
+	}
+	const roomForNote = 4000
+	shortened := map[string]bool{}
+	for len(body) > maxAnswerBytes-roomForNote {
+		var field string
+		body, field = halve(body)
+		shortened[field[1:]] = true
+	}
+	return fmt.Appendf(nil, `{"fullAnswer":%s,"shortened":%s,%s`, encode(path), encode(slices.Sorted(maps.Keys(shortened))), body[1:]), nil
+}
+
+// halve shortens the bulkiest list or text in a JSON value, and names it as in ".result.files".
+func halve(value json.RawMessage) (_ json.RawMessage, field string) {
+	var (
+		members map[string]json.RawMessage
+		items   []json.RawMessage
+		text    string
+	)
+	switch {
+	case json.Unmarshal(value, &members) == nil:
+		name := slices.MaxFunc(slices.Sorted(maps.Keys(members)), func(a, b string) int { return len(members[a]) - len(members[b]) })
+		if len(members[name]) < len(value)/100 {
+			return json.RawMessage("{}"), "" // a map of many small values
+		}
+		members[name], field = halve(members[name])
+		return encode(members), "." + name + field
+	case json.Unmarshal(value, &items) == nil:
+		return encode(items[:len(items)/2]), ""
+	default:
+		_ = json.Unmarshal(value, &text) // nothing else is bulky
+		runes := []rune(text)
+		return encode(string(runes[:len(runes)/2])), ""
+	}
+}
+
+// encode is for values that came out of JSON, and so go back in.
+func encode(value any) json.RawMessage {
+	data, _ := json.Marshal(value)
+	return data
+}

@@ -1,0 +1,141 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"sluice/handler/internal/jobs"
+	"sluice/handler/internal/ops"
+	"sluice/handler/internal/request"
+	"sluice/handler/internal/table"
+)
+
+const (
+	maxRequestBytes = 1 << 20
+	maxWaitSeconds  = 200
+)
+
+// JobQuery is the query of GET /api/jobs/{id}.
+type JobQuery struct {
+	Wait int `json:"wait" help:"seconds to wait for the job to end before answering; more than 200 counts as 200 (default: 0)"`
+}
+
+// Methods lists the HTTP methods of an operation's route.
+func Methods(operation ops.Operation) []string {
+	if operation.Writes {
+		return []string{http.MethodPost}
+	}
+	return []string{http.MethodGet, http.MethodPost}
+}
+
+func (s *server) api() *http.ServeMux {
+	mux := http.NewServeMux()
+	var routes []string
+	for _, operation := range ops.All() {
+		for _, method := range Methods(operation) {
+			routes = append(routes, method+" /api/"+operation.Name)
+			mux.Handle(routes[len(routes)-1], s.route(operation.Name, func(r *http.Request) (answer, error) { return s.call(r, operation) }))
+		}
+	}
+	mux.Handle("GET /api/jobs/{id}", s.route("jobs", s.job))
+	mux.Handle("/", s.route("", func(r *http.Request) (answer, error) {
+		return answer{}, table.Errorf(table.NotFound, "there is no route %s %s; the routes are %s and GET /api/jobs/{id}",
+			r.Method, table.Quote(r.URL.Path), strings.Join(routes, ", "))
+	}))
+	return mux
+}
+
+// route answers with a JSON object whatever happens. It logs no URL and no header, since either may hold a key.
+func (s *server) route(name string, respond func(*http.Request) (answer, error)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		began := time.Now()
+		r.Body = http.MaxBytesReader(w, r.Body, maxRequestBytes)
+		var a answer
+		if err := s.contain(func() (err error) { a, err = respond(r); return err }); err != nil {
+			a = answerWith(ops.Failure(err))
+		}
+		s.write(r.Context(), w, a)
+		if name != "" {
+			s.log.InfoContext(r.Context(), "call", "function", name, "status", a.status, "ms", time.Since(began).Milliseconds(), a.logError())
+		}
+	})
+}
+
+func (s *server) call(r *http.Request, operation ops.Operation) (answer, error) {
+	var options jobs.Options
+	call := operation.NewRequest()
+	switch err := readRequest(r, call, &options); {
+	case err != nil:
+		return answer{}, err
+	case options.Async:
+		job, err := s.jobs.Start(r.Context(), options.JobID, operation, call)
+		return answer{status: http.StatusAccepted, body: job, location: origin(r) + "/api/jobs/" + job.ID}, err
+	case options.JobID != "":
+		return answer{}, table.Errorf(table.BadRequest, `jobId names a job, so it needs "async": true`)
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), s.callLimit)
+	defer cancel()
+	result := operation.Run(ctx, s.service, call)
+	if outcome := result.Ending(); outcome.Error != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		outcome.Error = table.Errorf(table.TooLarge, `%s stopped after %.0f s, because Azure cuts a call at 230 s; `+
+			`send the same request with "async": true, and ask /api/jobs/{jobId} for the result`, operation.Name, s.callLimit.Seconds())
+	}
+	return answerWith(result), nil
+}
+
+func readRequest(r *http.Request, call any, options *jobs.Options) error {
+	query, err := queryOf(r)
+	switch {
+	case err != nil:
+		return err
+	case r.Method != http.MethodPost:
+		return request.FromQuery(query, call)
+	case len(query) > 0:
+		return table.Errorf(table.BadRequest, "a POST takes its fields in the JSON body, not in the URL")
+	}
+	body, err := io.ReadAll(r.Body)
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return table.Errorf(table.TooLarge, "the request is larger than 1 MiB; it names files in the lake, and does not carry their content")
+	}
+	if err != nil {
+		return err
+	}
+	return request.FromJSON(body, call, options)
+}
+
+// queryOf leaves out the function key, which the Functions host passes on.
+func queryOf(r *http.Request) (url.Values, error) {
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return nil, table.Errorf(table.BadRequest, "the URL's query cannot be read; percent-encode its values")
+	}
+	maps.DeleteFunc(query, func(name string, _ []string) bool { return strings.EqualFold(name, "code") })
+	return query, nil
+}
+
+func (s *server) job(r *http.Request) (answer, error) {
+	var asked JobQuery
+	query, err := queryOf(r)
+	if err := cmp.Or(err, request.FromQuery(query, &asked)); err != nil {
+		return answer{}, err
+	}
+	job, err := s.jobs.Await(r.Context(), r.PathValue("id"), time.Duration(min(max(asked.Wait, 0), maxWaitSeconds))*time.Second)
+	// A failed job is still a 200: Data Factory may not show the body of any other answer.
+	return answer{status: http.StatusOK, body: job}, err
+}
+
+// origin is the app as its caller knows it. Only a call from the same machine comes without TLS.
+func origin(r *http.Request) string {
+	public := url.URL{Scheme: "https", Host: cmp.Or(r.Header.Get("X-Forwarded-Host"), r.Host)}
+	if name := public.Hostname(); name == "localhost" || name == "127.0.0.1" || name == "::1" {
+		public.Scheme = "http"
+	}
+	return public.String()
+}

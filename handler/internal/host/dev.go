@@ -1,0 +1,62 @@
+package host
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	"sluice/handler/internal/ops"
+	"sluice/handler/internal/table"
+)
+
+// What host.json settles in Azure.
+const (
+	devTries   = 5
+	devPause   = time.Second
+	devWorkers = 4
+)
+
+// dev does the Functions host's part: it delivers messages, tries them again, and gives up on them.
+type dev struct {
+	*server
+	running sync.WaitGroup
+	workers chan struct{}
+}
+
+// Dev serves the routes with no Functions host until ctx ends. It ingests uploads and runs jobs itself.
+func Dev(ctx context.Context, port int, service *ops.Service) error {
+	ctx, stop := context.WithCancel(ctx)
+	d := &dev{workers: make(chan struct{}, devWorkers)}
+	defer d.running.Wait()
+	defer stop()
+	d.server = newServer(service, func(_ context.Context, text string) error {
+		d.deliver(ctx, "on_job", text, d.jobs.Work, d.jobs.GiveUp)
+		return nil
+	})
+
+	// No key guards these routes, so a web page must not be able to call them.
+	guard := http.NewCrossOriginProtection()
+	guard.SetDenyHandler(d.route("", func(*http.Request) (answer, error) {
+		return answer{}, table.Errorf(table.BadRequest, "sluice dev takes no calls from web pages")
+	}))
+	return d.listen(ctx, port, guard.Handler(respelled(d.api())))
+}
+
+func (d *dev) deliver(ctx context.Context, function, text string, work, giveUp func(context.Context, string) error) {
+	d.running.Go(func() {
+		d.workers <- struct{}{}
+		defer func() { <-d.workers }()
+		for range devTries {
+			if ctx.Err() != nil || d.attempt(ctx, function, func() error { return work(ctx, text) }) {
+				return
+			}
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(devPause):
+			}
+		}
+		d.attempt(ctx, function+"_poison", func() error { return d.poison(function, giveUp)(ctx, text) })
+	})
+}

@@ -1,0 +1,73 @@
+// Package host is sluice over HTTP: the routes that callers use, the wire contract of an Azure Functions
+// custom handler, and a stand-in for the Functions host on a developer's machine.
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"runtime/debug"
+	"time"
+
+	"sluice/handler/internal/jobs"
+	"sluice/handler/internal/ops"
+	"sluice/handler/internal/table"
+)
+
+// Internal is the code of a panic: a fault in sluice itself.
+const Internal table.Code = "internal"
+
+// callLimit leaves a call time to stop cleanly and answer before Azure's front end cuts it, at 230 s.
+const callLimit = 220 * time.Second
+
+type server struct {
+	service   *ops.Service
+	jobs      *jobs.Runner
+	log       *slog.Logger
+	callLimit time.Duration
+}
+
+func newServer(service *ops.Service, queue jobs.Queue) *server {
+	return &server{service: service, jobs: &jobs.Runner{Service: service, Queue: queue}, log: service.Log, callLimit: callLimit}
+}
+
+// Serve answers the Functions host until ctx ends.
+func Serve(ctx context.Context, port int, service *ops.Service, queue jobs.Queue) error {
+	s := newServer(service, queue)
+	return s.listen(ctx, port, s.functions())
+}
+
+// listen takes calls from this machine only, because it is the Functions host that checks keys.
+func (s *server) listen(ctx context.Context, port int, handler http.Handler) error {
+	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
+	if err != nil {
+		return err
+	}
+	s.log.InfoContext(ctx, "listening", "url", "http://"+listener.Addr().String()+"/api/")
+	web := &http.Server{
+		Handler: handler, ReadHeaderTimeout: time.Minute,
+		BaseContext: func(net.Listener) context.Context { return ctx },
+		ErrorLog:    slog.NewLogLogger(s.log.Handler(), slog.LevelError),
+	}
+	stopped := make(chan error, 1)
+	stop := context.AfterFunc(ctx, func() { stopped <- web.Shutdown(context.WithoutCancel(ctx)) })
+	defer stop()
+	if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return <-stopped
+}
+
+// contain turns a panic into an error, so that one invocation does not take the others with it.
+func (s *server) contain(work func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			s.log.Error("panic", "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
+			err = table.Errorf(Internal, "sluice has a fault (%v); its log has the details", cause)
+		}
+	}()
+	return work()
+}

@@ -1,0 +1,98 @@
+// Package jobs runs operations from a queue. A job's request, progress and result are in the lake, and a
+// message only names it, so any instance can start, work on or report a job, and any can be killed.
+package jobs
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"sluice/handler/internal/ops"
+	"sluice/handler/internal/table"
+)
+
+// Options are the fields that a request over HTTP has besides its operation's own.
+type Options struct {
+	Async bool   `json:"async" help:"run as a job: answer 202 at once, with jobId and a Location to ask for the result"`
+	JobID string `json:"jobId" help:"the job's id, so that a retry finds its job: 1 to 128 letters, digits, underscores, hyphens and dots (default: random)"`
+}
+
+// Runner starts jobs, works on them and reports on them.
+type Runner struct {
+	Service *ops.Service
+	Queue   Queue
+}
+
+// Start stores a request and queues it. With the id and request of an earlier call it returns that job,
+// and queues it again if it has failed or its message may never have been sent.
+func (r *Runner) Start(ctx context.Context, id string, operation ops.Operation, request any) (Job, error) {
+	id = cmp.Or(id, strings.ToLower(rand.Text()))
+	encoded, err := json.Marshal(request)
+	if err != nil {
+		return Job{}, fmt.Errorf("encode the request: %w", err)
+	}
+	isSame := func(j *record) bool { return j.Operation == operation.Name && bytes.Equal(j.Request, encoded) }
+	if _, err := r.look(ctx, id); err != nil {
+		return Job{}, err
+	}
+	job, _, err := r.update(ctx, id, func(j *record) bool {
+		if j.ID != "" && (!isSame(j) || j.Status != ops.Failed) {
+			return false
+		}
+		*j = record{
+			Format: format, Request: encoded, Submission: j.Submission + 1, Attempt: j.Attempt,
+			Job: Job{ID: id, Operation: operation.Name, Status: Queued, Progress: Progress{Unit: inBytes}, Created: r.Service.Now().UTC()},
+		}
+		return true
+	})
+	switch {
+	case err != nil:
+		return Job{}, err
+	case !isSame(&job):
+		return Job{}, table.Errorf(table.BadRequest, "jobId: %s belongs to another request (%s %s); give this one an id of its own",
+			table.Quote(id), job.Operation, table.Quote([]byte(job.Request)))
+	case job.Status == Queued:
+		err = r.send(ctx, message{JobID: id, Submission: job.Submission})
+	}
+	return job.Job, err
+}
+
+// Await returns a job when it has ended, or as it is once wait has passed.
+func (r *Runner) Await(ctx context.Context, id string, wait time.Duration) (Job, error) {
+	deadline := time.Now().Add(wait)
+	for pause := 50 * time.Millisecond; ; pause = min(pause*3/2, 3*time.Second) {
+		job, err := r.look(ctx, id)
+		switch {
+		case err == nil && job.ID == "":
+			return Job{}, table.Errorf(table.NotFound, "there is no job %s; a request with \"async\": true starts one", table.Quote(id))
+		case err != nil || job.ended() || time.Until(deadline) <= 0:
+			return job.Job, err
+		}
+		select {
+		case <-ctx.Done():
+			return Job{}, context.Cause(ctx)
+		case <-time.After(min(pause, time.Until(deadline))):
+		}
+	}
+}
+
+// silenceLimit is how long a running job may show no sign of life. The queue hands a dead worker's message
+// to another within ten minutes, so only a message that was lost leads here.
+const silenceLimit = time.Hour
+
+// look reads a job, and ends one that no worker is going to end.
+func (r *Runner) look(ctx context.Context, id string) (record, error) {
+	job, _, err := r.update(ctx, id, func(j *record) bool {
+		if j.Status != Running || j.spread() || r.Service.Now().Sub(j.Updated) < silenceLimit {
+			return false
+		}
+		j.fail("its worker stopped, and no other took over within an hour")
+		return true
+	})
+	return job, err
+}

@@ -1,0 +1,89 @@
+package jobs
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azqueue"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azqueue/queueerror"
+
+	"sluice/handler/internal/lake"
+	"sluice/handler/internal/table"
+)
+
+// QueueName is the storage queue that on_job listens to.
+const QueueName = "sluice-jobs"
+
+// Queue sends a message. Whoever receives it calls Runner.Work until that succeeds, or else Runner.GiveUp.
+type Queue func(ctx context.Context, text string) error
+
+// message names a job, one file of a job, or a file that belongs to no job.
+type message struct {
+	Format     int    `json:"format"`
+	JobID      string `json:"jobId,omitempty"`
+	Submission int    `json:"submission,omitempty"`
+	Path       string `json:"path,omitempty"`
+	Attempt    int    `json:"attempt,omitempty"` // that sent the file
+	Index      int    `json:"index,omitempty"`   // of the file in its job
+}
+
+func (r *Runner) send(ctx context.Context, m message) error {
+	m.Format = format
+	text, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	return r.Queue(ctx, string(text))
+}
+
+func parseMessage(text string) (m message, _ error) {
+	if json.Unmarshal([]byte(text), &m) != nil || m.Format != format {
+		return m, table.Errorf(table.BadFormat, "%s is not a message that this sluice puts on %s", table.Quote(text), QueueName)
+	}
+	return m, nil
+}
+
+// Connect opens the queue in the account that a connection string or an account URL names. It makes no call.
+func Connect(setting string, access lake.Access) (Queue, error) {
+	if setting == "" {
+		return func(context.Context, string) error {
+			return table.Errorf(table.BadRequest, "jobs need a queue; set SLUICE_QUEUES to the account that holds %s", QueueName)
+		}, nil
+	}
+	account, err := newAccount(setting, access)
+	if err != nil {
+		return nil, err
+	}
+	queue := account.NewQueueClient(QueueName)
+	// A backfill may keep a message waiting for longer than the default week.
+	lasting := &azqueue.EnqueueMessageOptions{TimeToLive: new(int32(-1))}
+	return func(ctx context.Context, text string) error {
+		_, err := queue.EnqueueMessage(ctx, text, lasting)
+		if queueerror.HasCode(err, queueerror.QueueNotFound) {
+			if _, err = queue.Create(ctx, nil); err == nil {
+				_, err = queue.EnqueueMessage(ctx, text, lasting)
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("send to the queue %s: %w", QueueName, err)
+		}
+		return nil
+	}, nil
+}
+
+func newAccount(setting string, access lake.Access) (*azqueue.ServiceClient, error) {
+	options := &azqueue.ClientOptions{ClientOptions: access.ClientOptions()}
+	if connection, ok := lake.ConnectionString(setting); ok {
+		return azqueue.NewServiceClientFromConnectionString(connection, options)
+	}
+	address, err := lake.ServiceURL(setting, "queue")
+	if err != nil {
+		return nil, err
+	}
+	credential, err := access.Credential()
+	if err != nil {
+		return nil, err
+	}
+	return azqueue.NewServiceClient(address, credential, options)
+}

@@ -1,0 +1,142 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"sync"
+	"time"
+
+	"sluice/handler/internal/lake"
+	"sluice/handler/internal/ops"
+	"sluice/handler/internal/request"
+	"sluice/handler/internal/table"
+)
+
+// heartbeat is how often a worker writes its progress.
+const heartbeat = 2 * time.Second
+
+// Work does what a message asks. It is harmless to call twice. The message is to come again only after
+// a passing error.
+func (r *Runner) Work(ctx context.Context, text string) error {
+	m, err := parseMessage(text)
+	if err != nil {
+		return err
+	}
+	return r.workOnJob(ctx, m)
+}
+
+// GiveUp records that a message has run out of tries.
+func (r *Runner) GiveUp(ctx context.Context, text string) error {
+	m, err := parseMessage(text)
+	if err != nil {
+		return err
+	}
+	_, _, err = r.update(ctx, m.JobID, func(j *record) bool {
+		if !j.awaits(m) {
+			return false
+		}
+		j.fail("it ran out of tries, the last because " + cmp.Or(j.LastFault, "its worker was stopped (out of memory or time, or a restart)"))
+		return true
+	})
+	return err
+}
+
+func (r *Runner) workOnJob(ctx context.Context, m message) error {
+	if err := checkID(m.JobID); err != nil {
+		return err
+	}
+	// The holder may be a killed worker whose lease has yet to end, so this message waits and does not just leave.
+	ctx, release, err := lake.Lock(ctx, r.Service.Store, r.path(m.JobID, "lock"))
+	if err != nil {
+		return err
+	}
+	defer release()
+	job, began, err := r.update(ctx, m.JobID, func(j *record) bool {
+		if !j.awaits(m) {
+			return false
+		}
+		j.Status, j.Attempt, j.LastFault = Running, j.Attempt+1, ""
+		return true
+	})
+	if !began {
+		return err
+	}
+	operation, call, err := job.call()
+	if err != nil {
+		return r.finish(ctx, job, ops.Failure(err))
+	}
+	var progress ops.Progress
+	stop := r.beat(ctx, job, &progress)
+	defer stop()
+	result := operation.Run(ops.WithProgress(ctx, &progress), r.Service, call)
+	job.Progress.Done, job.Progress.Total = progress.Done.Load(), progress.Total.Load()
+	return r.finish(ctx, job, result)
+}
+
+// call turns the stored request back into one for its operation.
+func (j *record) call() (ops.Operation, any, error) {
+	operations := ops.All()
+	i := slices.IndexFunc(operations, func(o ops.Operation) bool { return o.Name == j.Operation })
+	if i < 0 {
+		return ops.Operation{}, nil, table.Errorf(table.BadRequest, "this version of sluice has no operation %s", table.Quote(j.Operation))
+	}
+	call := operations[i].NewRequest()
+	return operations[i], call, request.FromJSON(j.Request, call)
+}
+
+// beat writes a job's progress until stop is called, and thereby shows that its worker lives.
+func (r *Runner) beat(ctx context.Context, job record, progress *ops.Progress) (stop func()) {
+	var beating sync.WaitGroup
+	ctx, cancel := context.WithCancel(ctx)
+	beating.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(heartbeat):
+			}
+			// A beat that fails is made up for by the next.
+			_, _, _ = r.update(ctx, job.ID, func(j *record) bool {
+				j.Progress.Done, j.Progress.Total = progress.Done.Load(), progress.Total.Load()
+				return j.Attempt == job.Attempt && j.Status == Running && !j.spread()
+			})
+		}
+	})
+	return func() { cancel(); beating.Wait() }
+}
+
+// finish ends an attempt. After a passing fault, which it returns, the job is queued again.
+func (r *Runner) finish(ctx context.Context, job record, result ops.Result) error {
+	failure := result.Ending().Error
+	if failure == nil || !ops.IsPassing(failure) {
+		_, err := r.end(ctx, job, result)
+		return err
+	}
+	_, _, err := r.update(ctx, job.ID, func(j *record) bool {
+		running := j.Attempt == job.Attempt && j.Status == Running
+		j.Status, j.LastFault = Queued, failure.Message
+		return running
+	})
+	return cmp.Or(err, error(failure))
+}
+
+// end stores the result of an attempt, unless a later one has begun.
+func (r *Runner) end(ctx context.Context, job record, result ops.Result) (record, error) {
+	encoded, err := json.Marshal(result)
+	if err != nil {
+		return job, err
+	}
+	ended, changed, err := r.update(ctx, job.ID, func(j *record) bool {
+		if j.Attempt != job.Attempt || j.Submission != job.Submission || j.Result != nil {
+			return false
+		}
+		j.Status, j.Error, j.Result, j.Progress = result.Ending().Status, result.Ending().Error, encoded, job.Progress
+		return true
+	})
+	if changed {
+		r.Service.Log.InfoContext(ctx, "job ended", "jobId", job.ID, "operation", job.Operation, "status", ended.Status)
+	}
+	return ended, err
+}
