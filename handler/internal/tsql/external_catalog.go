@@ -100,14 +100,14 @@ func spellCatalogType(name string, length, precision, scale int) string {
 		return sizedType(name, MaxWidth)
 	}
 	switch name {
-	case "varchar", "varbinary", "binary":
+	case "char", "varchar", "binary", "varbinary":
 		return sizedType(name, length)
-	case "nvarchar":
+	case "nchar", "nvarchar":
 		return sizedType(name, length/2)
-	case "datetime2", "time":
+	case "datetime2", "datetimeoffset", "time":
 		return sizedType(name, scale)
-	case "decimal":
-		return fmt.Sprintf("decimal(%d,%d)", precision, scale)
+	case "decimal", "numeric":
+		return fmt.Sprintf("%s(%d,%d)", name, precision, scale)
 	}
 	return name
 }

@@ -1,0 +1,128 @@
+package tsql
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"fmt"
+	"strconv"
+	"strings"
+
+	mssql "github.com/microsoft/go-mssqldb"
+)
+
+const stage = "#sluice_stage"
+
+// Feed reads a whole file through a Binding, hands each row to send, and counts the rows that it set aside.
+type Feed func(send func(row []any) error) (rejected int64, err error)
+
+// Load copies a file's rows into a staging table, and then applies them and adds the entry in one transaction.
+// It tries once. After a fault that IsPassing, only the refreshed ledger can tell whether the file is loaded.
+func (l *Ledger) Load(ctx context.Context, b *Binding, e Entry, feed Feed) error {
+	conn, err := l.db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close() }()
+	if err = l.loadOn(ctx, conn, b, e, feed); err == nil {
+		if _, err := conn.ExecContext(ctx, "DROP TABLE "+stage); err == nil {
+			return nil
+		}
+	}
+	// The session may be in the middle of a bulk message, where nothing else can be sent. Ending it undoes all.
+	_ = conn.Raw(func(any) error { return driver.ErrBadConn })
+	return err
+}
+
+func (l *Ledger) loadOn(ctx context.Context, conn *sql.Conn, b *Binding, e Entry, feed Feed) error {
+	// With a parameter, the batch would have a scope of its own, and the table would end with it.
+	if _, err := conn.ExecContext(ctx, b.createStage()); err != nil {
+		return err
+	}
+	err := conn.Raw(func(session any) (err error) {
+		bulk := session.(*mssql.Conn).CreateBulkContext(ctx, stage, b.stageColumns())
+		bulk.Options = mssql.BulkOptions{KeepNulls: true, Tablock: true}
+		if e.Rejected, err = feed(bulk.AddRow); err != nil {
+			return err
+		}
+		_, err = bulk.Done()
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return l.commit(ctx, conn, e, b.apply())
+}
+
+// stageColumns are numbered, so that no name of the target's can clash with the line's.
+func (b *Binding) stageColumns() []string {
+	names := []string{"line"}
+	for i := range b.fields {
+		names = append(names, "c"+strconv.Itoa(i+1))
+	}
+	return names
+}
+
+// createStage makes every column nullable: the driver writes a broken row for a nil in any other.
+func (b *Binding) createStage() string {
+	columns := []string{"[line] bigint NULL"}
+	for i, name := range b.stageColumns()[1:] {
+		columns = append(columns, Identifier(name)+" "+b.fields[i].staged+" NULL")
+	}
+	return "SET XACT_ABORT ON;\nCREATE TABLE " + stage + " (" + strings.Join(columns, ", ") + ");"
+}
+
+// clauses are the lists that the statements of a load are made of. The target is t, and the stage s.
+type clauses struct {
+	columns, values []string
+	assignments     []string
+	matches         []string // a row of the target with one of the stage
+	keys, repeats   []string // the stage's keys, and how they match those that repeat, r
+}
+
+func (b *Binding) clauses() (c clauses) {
+	for i, name := range b.stageColumns()[1:] {
+		f := b.fields[i]
+		column, staged := Identifier(f.column.name), Identifier(name)
+		value := "s." + staged
+		if f.column.inCodePage() {
+			value = "CAST(" + value + " AS " + sizedType("varchar", f.column.longest()) + ")" // so that an index on the column can be used
+		}
+		c.columns, c.values = append(c.columns, column), append(c.values, value)
+		if f.isKey {
+			c.matches = append(c.matches, "t."+column+" = "+value)
+			c.keys, c.repeats = append(c.keys, staged), append(c.repeats, "s."+staged+" = r."+staged)
+		} else {
+			c.assignments = append(c.assignments, column+" = "+value)
+		}
+	}
+	return c
+}
+
+// apply is the batch that moves the staged rows to the target, and writes their counts in the ledger's entry.
+// The driver's own counts would include the work of triggers.
+func (b *Binding) apply() string {
+	var batch strings.Builder
+	counted := func(counter, format string, args ...any) {
+		fmt.Fprintf(&batch, format+";\nSET @"+counter+" = ROWCOUNT_BIG();\n", args...)
+	}
+	list := func(items []string) string { return strings.Join(items, ", ") }
+	c, target, unmatched := b.clauses(), b.target.Name, ""
+	batch.WriteString("DECLARE @inserted bigint = 0, @updated bigint = 0, @deleted bigint = 0, @superseded bigint = 0;\n")
+	if b.rules.Mode == Replace {
+		counted("deleted", "DELETE FROM %s", target)
+	}
+	if b.rules.Mode == Upsert {
+		matches := strings.Join(c.matches, " AND ")
+		counted("superseded", "DELETE s FROM %[1]s AS s JOIN (SELECT %[2]s, MAX([line]) AS [line] FROM %[1]s GROUP BY %[2]s HAVING COUNT(*) > 1) AS r "+
+			"ON %[3]s AND s.[line] < r.[line]", stage, list(c.keys), strings.Join(c.repeats, " AND "))
+		if len(c.assignments) > 0 {
+			counted("updated", "UPDATE t SET %s FROM %s AS t WITH (UPDLOCK, HOLDLOCK) JOIN %s AS s ON %s", list(c.assignments), target, stage, matches)
+		}
+		unmatched = fmt.Sprintf(" WHERE NOT EXISTS (SELECT 1 FROM %s AS t WITH (UPDLOCK, HOLDLOCK) WHERE %s)", target, matches)
+	}
+	counted("inserted", "INSERT INTO %s (%s) SELECT %s FROM %s AS s%s ORDER BY s.[line]", target, list(c.columns), list(c.values), stage, unmatched)
+	batch.WriteString("UPDATE [sluice].[loads] SET [inserted_rows] = @inserted, [updated_rows] = @updated, " +
+		"[deleted_rows] = @deleted, [superseded_rows] = @superseded" + ofTable + "= @p3;")
+	return batch.String()
+}

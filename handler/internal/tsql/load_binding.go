@@ -1,0 +1,265 @@
+package tsql
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"sluice/handler/internal/table"
+)
+
+// Mode is what a ledger entry did to its table.
+type Mode string
+
+// A file is loaded in one of the first three modes.
+const (
+	Append   Mode = "append"
+	Upsert   Mode = "upsert"
+	Replace  Mode = "replace"
+	Baseline Mode = "baseline" // the file is marked as loaded, and the table is not touched
+	Create   Mode = "create"   // the table is new, so earlier entries no longer count
+)
+
+// LoadRules say how the columns of a file become those of a table.
+type LoadRules struct {
+	table.Options // Rename gives the name of the table's column
+
+	Mode   Mode
+	Keys   []string          // of an upsert; none for the primary key
+	Add    map[string]string // a column's value in every row: a constant, or LoadTime
+	Ignore []string          // columns of the file that are not loaded, or IgnoreRest
+}
+
+// Stand-ins within LoadRules.
+const (
+	LoadTime   = "{time}"
+	IgnoreRest = "*" // every column that the table lacks
+)
+
+// Binding reads the rows of one file as rows of a target. Its notation is settled before it decodes.
+// It is not safe for concurrent use.
+type Binding struct {
+	target   *Target
+	rules    LoadRules
+	source   []table.Column
+	fields   []field
+	padding  []int // blank headers at the end of the row, which may have no values
+	warnings []table.Warning
+	unbroken []byte
+}
+
+// field is a column of the target that gets a value.
+type field struct {
+	codec
+	clues
+	column   targetColumn
+	from     int // the file's column, or table.NoColumn
+	constant any
+	exact    bool // no notation applies
+	isKey    bool
+	notation table.Notation
+
+	changes map[change]int64
+	breaks  int64
+}
+
+// Bind matches a file's columns to the target's.
+func (t *Target) Bind(source []table.Column, rules LoadRules, now time.Time) (*Binding, error) {
+	b := &Binding{target: t, rules: rules, source: source}
+	if err := b.bindSource(); err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(rules.Add)) {
+		if err := b.bindConstant(name, rules.Add[name], now); err != nil {
+			return nil, err
+		}
+	}
+	if rules.Mode == Upsert {
+		return b, b.bindKeys() // a file may hold only the columns that change
+	}
+	for _, c := range t.columns {
+		if !c.nullable && !c.hasDefault && !c.generated && b.field(c.name) == nil {
+			return nil, table.Errorf(Mismatch, "the file has no column %s, which takes no NULL and has no default in %s; "+
+				"fill it with rename or add in the mapping", c.name, t.Name)
+		}
+	}
+	return b, nil
+}
+
+func (b *Binding) field(column string) *field {
+	if i := slices.IndexFunc(b.fields, func(f field) bool { return f.column.name == column }); i >= 0 {
+		return &b.fields[i]
+	}
+	return nil
+}
+
+func (b *Binding) warn(code table.Code, format string, args ...any) {
+	b.warnings = append(b.warnings, table.Warnf(code, format, args...))
+}
+
+// ignored marks the columns of a file that the rules leave out by name.
+func (r LoadRules) ignored(source []table.Column) []bool {
+	marks := make([]bool, len(source))
+	for _, name := range r.Ignore {
+		if i := table.Find(source, name); i >= 0 {
+			marks[i] = true
+		}
+	}
+	return marks
+}
+
+// renamed is the new name of each of a file's columns, or empty.
+func (r LoadRules) renamed(source []table.Column) []string {
+	names := make([]string, len(source))
+	for _, old := range slices.Sorted(maps.Keys(r.Rename)) {
+		if i := table.Find(source, old); i >= 0 {
+			names[i] = r.Rename[old]
+		}
+	}
+	return names
+}
+
+func (b *Binding) bindSource() error {
+	homes, ignored, renamed := b.target.named(), b.rules.ignored(b.source), b.rules.renamed(b.source)
+	var homeless []table.Column
+	for i, c := range b.source {
+		if ignored[i] {
+			continue
+		}
+		home := b.homeOf(homes, c, renamed[i])
+		switch {
+		case home < 0 && renamed[i] != "":
+			return b.unknownColumn("rename", renamed[i])
+		case home < 0 && slices.Contains(b.rules.Ignore, IgnoreRest):
+		case home < 0 && c.Padding:
+			b.padding = append(b.padding, i)
+		case home < 0:
+			homeless = append(homeless, c)
+		case b.target.columns[home].generated:
+			b.warn("left-to-server", "column %s is not loaded, since the server fills it; list it under ignore in the mapping to say so", c.Name)
+		default:
+			if err := b.bind(field{column: b.target.columns[home], from: i, exact: c.Exact}); err != nil {
+				return err
+			}
+		}
+	}
+	switch {
+	case len(homeless) > 0:
+		return table.Errorf(Mismatch, "%s has no column for the file's %s; add to the table, or use rename or ignore in the mapping "+
+			"(the table has %s)", b.target.Name, table.Names(homeless), table.Names(homes))
+	case len(b.fields) == 0:
+		return table.Errorf(Mismatch, "none of the file's columns (%s) can be loaded into %s, which has %s; use rename in the mapping",
+			table.Names(b.source), b.target.Name, table.Names(homes))
+	}
+	return nil
+}
+
+// homeOf tries the header as written, unless an earlier column had it too, and then its clean name.
+func (b *Binding) homeOf(homes []table.Column, c table.Column, renamed string) int {
+	if renamed != "" {
+		return table.Find(homes, renamed)
+	}
+	if home := table.Find(homes, c.Source); home >= 0 && b.field(homes[home].Name) == nil {
+		return home
+	}
+	return table.Find(homes, c.Name)
+}
+
+func (b *Binding) unknownColumn(option, name string) error {
+	return table.Errorf(Mismatch, "%s: %s has no column %s; its columns are %s", option, b.target.Name, table.Quote(name), table.Names(b.target.named()))
+}
+
+func (b *Binding) bind(f field) error {
+	var ok bool
+	if f.codec, ok = f.column.codec(); !ok {
+		return table.Errorf(Mismatch, "column %s is of type %s, which load cannot write; list it under ignore in the mapping", f.column.name, f.column.typeName)
+	}
+	if b.field(f.column.name) != nil {
+		return table.Errorf(Mismatch, "column %s would get two values, from the file's columns, rename or add; "+
+			"list the file's under ignore in the mapping", f.column.name)
+	}
+	f.changes = map[change]int64{}
+	b.fields = append(b.fields, f)
+	return nil
+}
+
+func (b *Binding) bindConstant(name, text string, now time.Time) error {
+	home := b.target.find(name)
+	if home < 0 {
+		return b.unknownColumn("add", name)
+	}
+	c := b.target.columns[home]
+	if c.generated {
+		return table.Errorf(Mismatch, "add: the server fills column %s; take it out of add", c.name)
+	}
+	if err := b.bind(field{column: c, from: table.NoColumn, exact: true}); err != nil {
+		return err
+	}
+	if text == LoadTime {
+		text = now.UTC().Format(c.nowLayout())
+	}
+	f := b.field(c.name)
+	if f.family == dateFamily {
+		var shown clues
+		if shown.study(dateFamily, []byte(text), 0); shown != (clues{}) {
+			return table.Errorf(table.BadRequest, "add: write the date for column %s, %s, with the year first, as 2024-12-31", c.name, table.Quote(text))
+		}
+	}
+	var err error
+	if f.constant, _, err = f.read([]byte(text), table.Notation{}); err != nil {
+		return table.Errorf(table.BadRequest, "add: column %s is %s, and %s %v", c.name, c.sqlType(), table.Quote(text), err)
+	}
+	return nil
+}
+
+func (c targetColumn) nowLayout() string {
+	switch c.typeName {
+	case "date":
+		return time.DateOnly
+	case "time":
+		return string(clockLayout)
+	}
+	return "2006-01-02T15:04:05.000Z07:00"
+}
+
+func (b *Binding) bindKeys() error {
+	keys := slices.Clone(b.rules.Keys)
+	for _, c := range b.target.columns {
+		if c.inKey && len(b.rules.Keys) == 0 {
+			keys = append(keys, c.name)
+		}
+	}
+	if len(keys) == 0 {
+		return table.Errorf(Mismatch, "%s has no primary key to upsert on; name the columns that identify a row under keys in the mapping", b.target.Name)
+	}
+	for _, key := range keys {
+		f, err := b.keyField(key)
+		if err != nil {
+			return err
+		}
+		f.isKey = true
+	}
+	return nil
+}
+
+// keyField finds a key by its name in the table, or else in the file.
+func (b *Binding) keyField(key string) (*field, error) {
+	home := b.target.find(key)
+	if home < 0 {
+		from := table.Find(b.source, key)
+		if i := slices.IndexFunc(b.fields, func(f field) bool { return f.from == from }); from >= 0 && i >= 0 {
+			return &b.fields[i], nil
+		}
+		return nil, b.unknownColumn("keys", key)
+	}
+	c := b.target.columns[home]
+	if c.generated {
+		return nil, table.Errorf(Mismatch, "the server fills the key %s, so it cannot tie a row of a file to one of %s; "+
+			"name the columns that do under keys in the mapping", c.name, b.target.Name)
+	}
+	if f := b.field(c.name); f != nil {
+		return f, nil
+	}
+	return nil, table.Errorf(Mismatch, "the file has no column for the key %s, only %s; use rename or keys in the mapping",
+		c.name, table.Names(b.source))
+}

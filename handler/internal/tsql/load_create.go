@@ -1,0 +1,141 @@
+package tsql
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"sluice/handler/internal/table"
+)
+
+// Draft gathers from files the columns of a table that is still to be made.
+type Draft struct {
+	columns []draftColumn
+}
+
+type draftColumn struct {
+	name     string
+	declared table.Type
+	typed    bool // some file has shown or declared its type
+	longest  int
+	key      bool
+}
+
+// Add widens the draft to hold a file that has been surveyed.
+func (d *Draft) Add(survey *table.Survey, verdicts []table.Verdict, rules LoadRules) error {
+	ignored, renamed := rules.ignored(survey.Columns), rules.renamed(survey.Columns)
+	for _, v := range verdicts {
+		if ignored[v.From] {
+			continue
+		}
+		if v.Undecided {
+			// Text would be the column's type for good.
+			return table.Errorf(table.BadValue, "%s", strings.TrimSuffix(v.Warnings[0].Message, " (until then it stays text)"))
+		}
+		name, e := v.Name, survey.Evidence[v.From]
+		if renamed[v.From] != "" {
+			name = renamed[v.From]
+		}
+		c := d.column(name)
+		c.longest = max(c.longest, e.Longest)
+		c.key = c.key || slices.ContainsFunc(rules.Keys, func(key string) bool { return table.Find(survey.Columns, key) == v.From })
+		if e.Values > 0 || v.Declared {
+			c.widen(v.Type)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(rules.Add)) {
+		c := d.column(name)
+		if c.longest = max(c.longest, len(rules.Add[name])); rules.Add[name] == LoadTime {
+			c.widen(table.Type{Kind: table.Timestamp})
+		}
+	}
+	for i := range d.columns {
+		c := &d.columns[i]
+		c.key = c.key || slices.ContainsFunc(rules.Keys, c.isNamed)
+	}
+	return nil
+}
+
+func (c *draftColumn) isNamed(name string) bool {
+	return table.Fold(table.CleanName(c.name)) == table.Fold(table.CleanName(name))
+}
+
+func (d *Draft) column(name string) *draftColumn {
+	i := slices.IndexFunc(d.columns, func(c draftColumn) bool { return c.isNamed(name) })
+	if i < 0 {
+		i, d.columns = len(d.columns), append(d.columns, draftColumn{name: name})
+	}
+	return &d.columns[i]
+}
+
+func (c *draftColumn) widen(t table.Type) {
+	switch kinds := [2]table.Kind{min(c.declared.Kind, t.Kind), max(c.declared.Kind, t.Kind)}; {
+	case !c.typed || c.declared == t:
+		c.declared = t
+	case kinds == [2]table.Kind{table.Int64, table.Double}, kinds == [2]table.Kind{table.Date, table.Timestamp}:
+		c.declared.Kind = kinds[1]
+	default:
+		c.declared = table.Type{}
+	}
+	c.typed = true
+}
+
+var createdTypes = map[table.Kind]string{
+	table.String: "nvarchar", table.Boolean: "bit", table.Int64: "bigint", table.Double: "float", table.Decimal: "decimal",
+	table.Date: "date", table.Timestamp: "datetime2", table.TimestampTZ: "datetimeoffset",
+}
+
+// longestKey is the most bytes that a clustered index takes.
+const longestKey = 900
+
+// Target is the table that the draft describes. Its keys are its primary key.
+func (d *Draft) Target(name Name) (*Target, error) {
+	if len(d.columns) >= mostExternalColumns {
+		return nil, table.Errorf(table.TooLarge, "%s would have %d columns, and load takes %d; list some under ignore in the mapping",
+			name, len(d.columns), mostExternalColumns-1)
+	}
+	t := &Target{Name: name}
+	for _, c := range d.columns {
+		if err := checkIdentifier(table.BadRequest, "column", c.name, table.MaxNameLength); err != nil {
+			return nil, err
+		}
+		column := targetColumn{
+			name: c.name, typeName: createdTypes[c.declared.Kind], bytes: longestInRow,
+			precision: c.declared.Precision, scale: c.declared.Scale, nullable: !c.key, inKey: c.key,
+		}
+		switch {
+		case c.declared.Kind == table.Timestamp || c.declared.Kind == table.TimestampTZ:
+			column.scale = 7
+		case c.key:
+			column.bytes = longestKey
+		case c.longest > longestInRow/2:
+			column.bytes = -1
+		}
+		t.columns = append(t.columns, column)
+	}
+	return t, nil
+}
+
+// DDL creates the target, and its schema if need be.
+func (t *Target) DDL() string {
+	var lines, keys []string
+	for _, c := range t.columns {
+		nulls := " NULL"
+		if c.inKey {
+			nulls, keys = " NOT NULL", append(keys, Identifier(c.name))
+		}
+		lines = append(lines, Identifier(c.name)+" "+c.sqlType()+nulls)
+	}
+	if len(keys) > 0 {
+		lines = append(lines, "PRIMARY KEY ("+strings.Join(keys, ", ")+")")
+	}
+	return "IF SCHEMA_ID(" + Literal(t.Name.Schema) + ") IS NULL EXEC(" + Literal("CREATE SCHEMA "+Identifier(t.Name.Schema)) + ");\n" +
+		"CREATE TABLE " + t.Name.String() + " (\n  " + strings.Join(lines, ",\n  ") + ");\n"
+}
+
+// Create makes the ledger's table, with an entry that sets aside those of an earlier table of its name.
+func (l *Ledger) Create(ctx context.Context, t *Target, e Entry) error {
+	e.Mode = Create
+	return l.commit(ctx, l.db, e, t.DDL())
+}

@@ -1,0 +1,152 @@
+package tsql
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+)
+
+// LedgerDDL makes the table that records every loaded file. Its key numbers the entries of each table, so of
+// two runs that decide from the same entries, only one can add the next.
+const LedgerDDL = `IF SCHEMA_ID(N'sluice') IS NULL EXEC('CREATE SCHEMA [sluice]');
+IF OBJECT_ID(N'[sluice].[loads]') IS NULL CREATE TABLE [sluice].[loads] (
+  [schema_name] nvarchar(128) NOT NULL,
+  [table_name] nvarchar(128) NOT NULL,
+  [number] bigint NOT NULL,
+  [mode] varchar(16) NOT NULL,
+  [path] nvarchar(2000) NOT NULL,
+  [etag] nvarchar(200) NOT NULL,
+  [sha256] varchar(64) NOT NULL,
+  [run_id] varchar(64) NOT NULL,
+  [loaded_at] datetime2(3) NOT NULL,
+  [inserted_rows] bigint NOT NULL,
+  [updated_rows] bigint NOT NULL,
+  [deleted_rows] bigint NOT NULL,
+  [superseded_rows] bigint NOT NULL,
+  [rejected_rows] bigint NOT NULL,
+  PRIMARY KEY ([schema_name], [table_name], [number]));
+`
+
+const (
+	entryColumns = "[number], [mode], [path], [etag], [sha256], [run_id], [loaded_at], " +
+		"[inserted_rows], [updated_rows], [deleted_rows], [superseded_rows], [rejected_rows]"
+	ofTable      = " WHERE [schema_name] = @p1 AND [table_name] = @p2 AND [number] "
+	selectLedger = "SELECT " + entryColumns + " FROM [sluice].[loads]" + ofTable + "> @p3 ORDER BY [number]"
+	insertLedger = "INSERT INTO [sluice].[loads] ([schema_name], [table_name], " + entryColumns + ") " +
+		"VALUES (@p1, @p2, @p3, @p4, @p5, @p6, @p7, @p8, CAST(@p9 AS datetime2(3)), 0, 0, 0, 0, @p10)"
+
+	duplicateKey = 2627
+)
+
+// ErrOvertaken means that the table got another entry since its ledger was read, and nothing was done.
+// The caller refreshes the ledger and decides again.
+var ErrOvertaken = errors.New("another run has loaded the table meanwhile")
+
+// Counts tell what became of rows.
+type Counts struct {
+	Inserted   int64 `json:"insertedRows"`
+	Updated    int64 `json:"updatedRows"`
+	Deleted    int64 `json:"deletedRows"`    // from the table, by a replace
+	Superseded int64 `json:"supersededRows"` // by a later row of the same file, in an upsert
+	Rejected   int64 `json:"rejectedRows"`
+}
+
+// Add adds other counts to these.
+func (c *Counts) Add(more Counts) {
+	*c = Counts{c.Inserted + more.Inserted, c.Updated + more.Updated, c.Deleted + more.Deleted, c.Superseded + more.Superseded, c.Rejected + more.Rejected}
+}
+
+// Entry records one version of a file as applied to a table.
+type Entry struct {
+	Mode               Mode
+	Path, ETag, SHA256 string
+	Run                string // by which a run knows its own entry after a lost reply
+	At                 time.Time
+	Counts
+}
+
+// Ledger holds the entries of one table. It is not safe for concurrent use.
+type Ledger struct {
+	// Entries are those since the table was created, oldest first.
+	Entries []Entry
+
+	db     *sql.DB
+	name   Name
+	number int64 // of the last entry
+	exists bool
+}
+
+// NewLedger has no entries until it is refreshed.
+func NewLedger(db *sql.DB, name Name) *Ledger { return &Ledger{db: db, name: name} }
+
+func hasLedger(ctx context.Context, db *sql.DB) (exists bool, err error) {
+	err = db.QueryRowContext(ctx, "SELECT CASE WHEN OBJECT_ID(N'[sluice].[loads]') IS NULL THEN 0 ELSE 1 END").Scan(&exists)
+	return exists, err
+}
+
+// PrepareLedger creates the ledger's table if the database has none.
+func PrepareLedger(ctx context.Context, db *sql.DB) error {
+	return Retry(ctx, func() error {
+		if exists, err := hasLedger(ctx, db); exists || err != nil {
+			return err
+		}
+		if _, err := db.ExecContext(ctx, LedgerDDL); err == nil {
+			return nil
+		}
+		// Another run may have made a part of it at the same moment.
+		_, err := db.ExecContext(ctx, LedgerDDL)
+		return err
+	})
+}
+
+// Refresh reads the entries that are new.
+func (l *Ledger) Refresh(ctx context.Context) (err error) {
+	if !l.exists {
+		if l.exists, err = hasLedger(ctx, l.db); !l.exists {
+			return err
+		}
+	}
+	return eachRow(ctx, l.db, selectLedger, []any{l.name.Schema, l.name.Table, l.number}, func(rows *sql.Rows) error {
+		var e Entry
+		var number int64
+		err := rows.Scan(&number, &e.Mode, &e.Path, &e.ETag, &e.SHA256, &e.Run, &e.At, &e.Inserted, &e.Updated, &e.Deleted, &e.Superseded, &e.Rejected)
+		if err != nil {
+			return err
+		}
+		if l.number, l.Entries = number, append(l.Entries, e); e.Mode == Create {
+			l.Entries = nil
+		}
+		return nil
+	})
+}
+
+// Mark records a file as loaded, and leaves the table as it is.
+func (l *Ledger) Mark(ctx context.Context, e Entry) error { return l.commit(ctx, l.db, e, "") }
+
+type beginner interface {
+	BeginTx(ctx context.Context, options *sql.TxOptions) (*sql.Tx, error)
+}
+
+// commit adds an entry and runs a batch, both or neither. The batch may name the entry by @p1, @p2 and @p3.
+// A second writer waits on the entry's key before it touches the table.
+func (l *Ledger) commit(ctx context.Context, db beginner, e Entry, batch string) error {
+	tx, err := db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	key := []any{l.name.Schema, l.name.Table, l.number + 1}
+	at := e.At.UTC().Format("2006-01-02T15:04:05.000")
+	_, err = tx.ExecContext(ctx, insertLedger, append(key, string(e.Mode), e.Path, e.ETag, e.SHA256, e.Run, at, e.Rejected)...)
+	if HasNumber(err, duplicateKey) {
+		return ErrOvertaken
+	}
+	if err == nil && batch != "" {
+		_, err = tx.ExecContext(ctx, batch, key...)
+	}
+	if err != nil {
+		return err
+	}
+	return tx.Commit()
+}

@@ -1,0 +1,116 @@
+package tsql
+
+import (
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"sluice/handler/internal/table"
+)
+
+// Decode hands each row of a batch to send, which must not keep it, and adds those that the table
+// cannot hold to the batch's rejects.
+func (b *Binding) Decode(batch *table.Batch, send func(row []any) error) error {
+	values, changes := make([]any, 1+len(b.fields)), make([]cellChange, len(b.fields))
+	for row, line := range batch.Lines {
+		values[0] = line
+		if err := b.decodeRow(batch, row, values[1:], changes); err != nil {
+			batch.Rejects = append(batch.Rejects, table.Reject{Line: line, Reason: err.Error(), Raw: rawRow(batch.Row(row))})
+			continue
+		}
+		for i, c := range changes {
+			if c != (cellChange{}) {
+				b.fields[i].changes[c.change]++
+				b.fields[i].breaks += int64(c.breaks)
+			}
+		}
+		if err := send(values); err != nil {
+			return err
+		}
+	}
+	slices.SortFunc(batch.Rejects, func(x, y table.Reject) int { return int(x.Line - y.Line) })
+	return nil
+}
+
+// cellChange counts only once the whole row is known to be good.
+type cellChange struct {
+	change change
+	breaks int
+}
+
+func (b *Binding) decodeRow(batch *table.Batch, row int, values []any, changes []cellChange) (err error) {
+	for _, column := range b.padding {
+		if text := batch.Cell(row, column); len(text) > 0 {
+			return fmt.Errorf("%s stands under no header, in %s", table.Quote(text), b.source[column].Name)
+		}
+	}
+	for i := range b.fields {
+		f := &b.fields[i]
+		if f.from == table.NoColumn {
+			values[i] = f.constant
+			continue
+		}
+		text := batch.Cell(row, f.from)
+		if values[i], changes[i], err = b.decodeCell(f, text, batch.IsNull(row, f.from)); err != nil {
+			return fmt.Errorf("column %s is %s, and %s %w", f.column.name, f.column.sqlType(), table.Quote(text), err)
+		}
+	}
+	return nil
+}
+
+var (
+	errNull    = errors.New("stands for NULL, which the column does not take")
+	errNullKey = errors.New("stands for NULL, which cannot be a key")
+)
+
+func (b *Binding) decodeCell(f *field, text []byte, null bool) (value any, c cellChange, err error) {
+	switch null = null || b.isListedNull(text) || f.family != textFamily && table.IsNullWord(text); {
+	case null && f.isKey:
+		return nil, c, errNullKey
+	case null && !f.column.nullable:
+		return nil, c, errNull
+	case null:
+		return nil, c, nil
+	case f.family == textFamily && b.rules.Newlines == table.ReplaceNewlines:
+		b.unbroken, c.breaks = table.AppendUnbroken(b.unbroken[:0], text, b.rules.BreakText())
+		text = b.unbroken
+	}
+	value, c.change, err = f.read(text, f.notation)
+	return value, c, err
+}
+
+func (b *Binding) isListedNull(text []byte) bool {
+	return slices.ContainsFunc(b.rules.Nulls, func(word string) bool { return string(bytes.TrimSpace(text)) == word })
+}
+
+// rawRow spells a row as CSV. A batch does not keep the text that it was cut from.
+func rawRow(row table.Row) string {
+	var text strings.Builder
+	_ = csv.NewWriter(&text).WriteAll([][]string{row.Cells}) // a Builder does not fail
+	return strings.TrimSuffix(text.String(), "\n")
+}
+
+// Warnings tell what was doubted in binding the file, and what was changed in the rows decoded so far.
+func (b *Binding) Warnings() []table.Warning {
+	warnings := slices.Clone(b.warnings)
+	for _, f := range b.fields {
+		if f.breaks > 0 {
+			warnings = append(warnings, table.BreaksReplaced(f.column.name, f.breaks))
+		}
+		for _, w := range changeWarnings {
+			var values int64
+			for changed, n := range f.changes {
+				if changed&w.change != 0 {
+					values += n
+				}
+			}
+			if values > 0 {
+				warnings = append(warnings, table.Warnf(w.code, "column %s is %s: %s %s", f.column.name, f.column.sqlType(), table.Count(values, "value"), w.text))
+			}
+		}
+	}
+	return warnings
+}

@@ -1,0 +1,278 @@
+package tsql
+
+import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	mssql "github.com/microsoft/go-mssqldb"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/ianaindex"
+
+	"sluice/handler/internal/table"
+)
+
+// The driver's bulk copy checks nothing: it wraps 300 to 44, takes 5 for 0.05 and sends UTF-8 as a code
+// page. So each value is checked here, and goes as one Go type into a staging column wide enough for it.
+
+// codec reads text as the values of one column.
+type codec struct {
+	staged string // the type of the staging column
+	family family
+	// read's error ends a sentence that starts with the value.
+	read func(text []byte, n table.Notation) (any, change, error)
+}
+
+// family tells what else decides how a value is read.
+type family uint8
+
+const (
+	plainFamily  family = iota
+	textFamily          // null words are text
+	numberFamily        // the decimal separator
+	dateFamily          // the order of day and month
+)
+
+// change is a set of the ways in which a stored value differs from its text.
+type change uint8
+
+const (
+	rounded change = 1 << iota
+	cut
+	movedToUTC
+	takenAsUTC
+)
+
+var changeWarnings = []struct {
+	change
+	code table.Code
+	text string
+}{
+	{rounded, "precision-cut", "rounded to the nearest that the type holds"},
+	{cut, "precision-cut", "cut to the finest time that the type holds"},
+	{movedToUTC, "moved-to-utc", "moved to UTC, since the type holds no zone offset"},
+	{takenAsUTC, "taken-as-utc", "taken to be in UTC, for want of a zone offset"},
+}
+
+var errNoNumber = errors.New("is not a number")
+
+// codec is not ok for a type that cannot be loaded.
+func (c targetColumn) codec() (_ codec, ok bool) {
+	switch c.typeName {
+	case "bit":
+		return codec{"bit", plainFamily, readBit}, true
+	case "tinyint":
+		return wholeCodec(0, math.MaxUint8), true
+	case "smallint":
+		return wholeCodec(math.MinInt16, math.MaxInt16), true
+	case "int":
+		return wholeCodec(math.MinInt32, math.MaxInt32), true
+	case "bigint":
+		return wholeCodec(math.MinInt64, math.MaxInt64), true
+	case "decimal", "numeric":
+		return decimalCodec(c.precision, c.scale, 0), true
+	case "money":
+		return decimalCodec(19, 4, 64), true
+	case "smallmoney":
+		return decimalCodec(10, 4, 32), true
+	case "real":
+		return codec{"float", numberFamily, readReal}, true
+	case "float":
+		return codec{"float", numberFamily, readFloat}, true
+	case "char", "varchar", "nchar", "nvarchar", "text", "ntext", "xml":
+		return c.textCodec(), true
+	case "binary", "varbinary", "image":
+		return c.binaryCodec(), true
+	case "uniqueidentifier":
+		return codec{"uniqueidentifier", plainFamily, readGUID}, true
+	}
+	return c.timeCodec()
+}
+
+func readBit(text []byte, _ table.Notation) (any, change, error) {
+	value, ok := table.ParseBool(text)
+	if !ok {
+		return nil, 0, errors.New("is not 1, 0, true, false, yes or no")
+	}
+	return value, 0, nil
+}
+
+func wholeCodec(least, most int64) codec {
+	return codec{"bigint", numberFamily, func(text []byte, n table.Notation) (any, change, error) {
+		x, ok := n.Number(text)
+		if !ok {
+			return nil, 0, errNoNumber
+		}
+		value, ok := x.Int64()
+		if !ok || value < least || value > most {
+			return nil, 0, fmt.Errorf("is not a whole number from %d to %d", least, most)
+		}
+		return value, 0, nil
+	}}
+}
+
+// decimalCodec takes the size in bits of a money type, which ends short of its precision, or zero.
+func decimalCodec(precision, scale, bits int) codec {
+	return codec{decimal(table.MaxPrecision, scale).String(), numberFamily, func(text []byte, n table.Notation) (any, change, error) {
+		x, ok := n.Number(text)
+		if !ok {
+			return nil, 0, errNoNumber
+		}
+		high, low, ok := x.Scaled(precision, scale)
+		if !ok {
+			return nil, 0, fmt.Errorf("needs more than %s before the decimal separator or %d after it", table.Count(precision-scale, "digit"), scale)
+		}
+		if bits > 0 && (high != int64(low)>>63 || high != int64(low)>>(bits-1)) {
+			return nil, 0, errOutOfRange
+		}
+		return x.String(), 0, nil
+	}}
+}
+
+var errOutOfRange = errors.New("is out of the type's range")
+
+// SQL has no subnormal numbers.
+const leastReal, leastFloat = 0x1p-126, 0x1p-1022
+
+func readFloat(text []byte, n table.Notation) (any, change, error) {
+	x, ok := n.Number(text)
+	value, exact := x.Float64()
+	switch {
+	case !ok:
+		return nil, 0, errNoNumber
+	case math.IsInf(value, 0), math.Abs(value) < leastFloat && (value != 0 || !exact):
+		return nil, 0, errOutOfRange
+	case !exact:
+		return value, rounded, nil
+	}
+	return value, 0, nil
+}
+
+func readReal(text []byte, n table.Notation) (any, change, error) {
+	read, changed, err := readFloat(text, n)
+	if err != nil {
+		return nil, 0, err
+	}
+	double := read.(float64)
+	single := float64(float32(double))
+	if math.IsInf(single, 0) || double != 0 && math.Abs(single) < leastReal {
+		return nil, 0, errOutOfRange
+	}
+	if printed, _ := strconv.ParseFloat(strconv.FormatFloat(single, 'e', -1, 32), 64); printed != double {
+		changed = rounded
+	}
+	return single, changed, nil
+}
+
+// longest is the column's length in its own units: bytes, or UTF-16 units for Unicode text.
+func (c targetColumn) longest() int {
+	switch {
+	case c.bytes < 0, c.typeName == "text", c.typeName == "ntext", c.typeName == "image", c.typeName == "xml":
+		return MaxWidth
+	case c.typeName == "nchar", c.typeName == "nvarchar":
+		return c.bytes / 2
+	}
+	return c.bytes
+}
+
+func (c targetColumn) inCodePage() bool {
+	return c.typeName == "char" || c.typeName == "varchar" || c.typeName == "text"
+}
+
+func (c targetColumn) textCodec() codec {
+	longest, staged := c.longest(), "nvarchar(max)"
+	if longest <= longestInRow/2 {
+		staged = sizedType("nvarchar", longest)
+	}
+	if collationSyntax.MatchString(c.collation) {
+		staged += " COLLATE " + c.collation // a temporary table would take tempdb's
+	}
+	measure := utf16Length
+	if c.inCodePage() {
+		measure = codePageLength(c.codePage)
+	}
+	return codec{staged, textFamily, func(text []byte, _ table.Notation) (any, change, error) {
+		length, err := len(text), error(nil)
+		if !isASCII(text) {
+			length, err = measure(text)
+		}
+		if length > longest {
+			err = fmt.Errorf("has a length of %d, and the column holds %d", length, longest)
+		}
+		return string(text), 0, err
+	}}
+}
+
+func isASCII(text []byte) bool {
+	for _, c := range text {
+		if c >= utf8.RuneSelf {
+			return false
+		}
+	}
+	return true
+}
+
+func utf16Length(text []byte) (units int, _ error) {
+	for _, r := range string(text) {
+		units += utf16.RuneLen(r)
+	}
+	return units, nil
+}
+
+// The code pages that are not named windows-N.
+var codePageNames = map[int]string{
+	437: "IBM437", 850: "IBM850", 932: "Shift_JIS", 936: "GBK", 949: "EUC-KR", 950: "Big5", 65001: "UTF-8",
+}
+
+// codePageLength refuses what the server would store as a question mark or a look-alike.
+func codePageLength(codePage int) func([]byte) (int, error) {
+	name, listed := codePageNames[codePage]
+	if !listed {
+		name = "windows-" + strconv.Itoa(codePage)
+	}
+	var encoder *encoding.Encoder
+	if known, _ := ianaindex.IANA.Encoding(name); known != nil {
+		encoder = known.NewEncoder()
+	}
+	return func(text []byte) (int, error) {
+		if encoder != nil {
+			if encoded, err := encoder.Bytes(text); err == nil {
+				return len(encoded), nil
+			}
+		}
+		return 0, fmt.Errorf("has a character that code page %d lacks, and nvarchar would hold", codePage)
+	}
+}
+
+func (c targetColumn) binaryCodec() codec {
+	longest := c.longest()
+	return codec{sizedType("varbinary", longest), plainFamily, func(text []byte, _ table.Notation) (any, change, error) {
+		digits := bytes.TrimPrefix(bytes.ToLower(bytes.TrimSpace(text)), []byte("0x"))
+		value, err := hex.AppendDecode([]byte{}, digits) // to the driver, nil is NULL
+		switch {
+		case err != nil:
+			return nil, 0, errors.New("is not pairs of hex digits, such as 0x1F8B")
+		case len(value) > longest:
+			return nil, 0, fmt.Errorf("has %d bytes, and the column holds %d", len(value), longest)
+		}
+		return value, 0, nil
+	}}
+}
+
+var guidSyntax = regexp.MustCompile(`^\s*\{?([[:xdigit:]]{8})-?([[:xdigit:]]{4})-?([[:xdigit:]]{4})-?([[:xdigit:]]{4})-?([[:xdigit:]]{12})\}?\s*$`)
+
+func readGUID(text []byte, _ table.Notation) (any, change, error) {
+	groups := guidSyntax.FindSubmatch(text)
+	if groups == nil {
+		return nil, 0, errors.New("is not a GUID")
+	}
+	var id mssql.UniqueIdentifier
+	_, err := hex.Decode(id[:], bytes.Join(groups[1:], nil))
+	return id, 0, err
+}
