@@ -108,12 +108,8 @@ func (e Engine) Script(t ExternalTable) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	owned := d.Folder
-	if strings.HasPrefix(d.Folder+"/", d.Owns+"/") {
-		owned = d.Owns
-	}
 	intro := "-- For the " + e.Name + " engine. Run it in a database that the script of `sluice register --setup` has prepared.\n"
-	return joinBatches(intro+placeholderNote(t), append(d.prerequisites(), d.dropUnder(owned), d.create())), nil
+	return joinBatches(intro+placeholderNote(t), append(d.prerequisites(), d.dropOwn(), d.create())), nil
 }
 
 func placeholderNote(t ExternalTable) string {
@@ -196,24 +192,31 @@ func (d definition) folderURL(folder string) string {
 	return fmt.Sprintf(d.engine.root, strings.ReplaceAll(d.Account, "'", "%27"), strings.Join(parts, "/")) + "/"
 }
 
-// dropUnder drops the table if it points into the folder.
-func (d definition) dropUnder(folder string) string {
-	if d.engine.views {
-		return d.dropView(d.folderURL(folder))
+// dropOwn drops the table if it points into the folder that it owns or, with none, just where it will point again.
+func (d definition) dropOwn() string {
+	_, inside, _ := strings.Cut(d.Owns+"/", "/")
+	switch owns := strings.HasPrefix(d.Folder+"/", d.Owns+"/"); {
+	case d.engine.views && owns:
+		return d.dropView(d.folderURL(d.Owns))
+	case d.engine.views:
+		return d.dropView(d.folderURL(d.Folder) + d.engine.wildcard + "'")
+	case owns:
+		return d.dropTable(d.source, fmt.Sprintf("LEFT(t.location%s, %d) = %s", exactly, len(utf16.Encode([]rune(inside))), Literal(inside)))
 	}
-	_, inside, _ := strings.Cut(folder+"/", "/")
-	return d.dropTable(d.source, inside)
+	return d.dropTable(d.source, locatedAt(d.location))
 }
 
 // Paths differ by case, whatever the database's collation says.
 const exactly = " COLLATE Latin1_General_100_BIN2"
 
-func (d definition) dropTable(source, locationStart string) string {
+func locatedAt(location string) string { return "t.location" + exactly + " = " + Literal(location) }
+
+func (d definition) dropTable(source, located string) string {
 	return fmt.Sprintf(`IF EXISTS (SELECT 1 FROM sys.external_tables t JOIN sys.external_data_sources s ON s.data_source_id = t.data_source_id
     WHERE t.object_id = OBJECT_ID(%s) AND s.name = %s
-    AND LEFT(t.location%s, %d) = %s)
+    AND %s)
   DROP EXTERNAL TABLE %s;`,
-		Literal(d.Name.String()), Literal(source), exactly, len(utf16.Encode([]rune(locationStart))), Literal(locationStart), d.Name)
+		Literal(d.Name.String()), Literal(source), located, d.Name)
 }
 
 func (d definition) dropView(urlStart string) string {

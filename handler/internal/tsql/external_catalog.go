@@ -64,7 +64,7 @@ func (d definition) readTable(ctx context.Context, db *sql.DB) (*existingObject,
 	if err := db.QueryRowContext(ctx, externalTableQuery, d.Name.String()).Scan(&source, &root, &location, &format); err != nil {
 		return nil, err
 	}
-	found := &existingObject{place: placeOf(root.String, location.String), drop: d.dropTable(source.String, location.String)}
+	found := &existingObject{place: placeOf(root.String, location.String), drop: d.dropTable(source.String, locatedAt(location.String))}
 	if source.String != d.source || location.String != d.location || format.String != fileFormatName(d.Text) {
 		return found, nil
 	}
@@ -121,7 +121,7 @@ func (d definition) readView(ctx context.Context, db *sql.DB) (*existingObject, 
 	view := strings.TrimRight(strings.ReplaceAll(text.String, "\r\n", "\n"), "; \n")
 	_, rest, _ := strings.Cut(view, viewOpening)
 	address, _, _ := strings.Cut(rest, "'")
-	return &existingObject{place: placeOf(address, ""), same: strings.HasSuffix(view, d.viewBody()), drop: d.dropView(address)}, nil
+	return &existingObject{place: placeOf(address, ""), same: strings.HasSuffix(view, d.viewBody()), drop: d.dropView(address + "'")}, nil
 }
 
 // placeOf gives one spelling to a folder, whichever scheme, endpoint and final wildcard point at it.

@@ -51,7 +51,7 @@ var (
 	tableShape  = shapeOf(`CREATE EXTERNAL TABLE [].[] ` + columnList + ` WITH (LOCATION = $, DATA_SOURCE = [], FILE_FORMAT = []);`)
 	viewShape   = shapeOf(`CREATE VIEW [].[] AS SELECT * FROM OPENROWSET(BULK $~(?:, \w+ = (?:\$|\d+))+~) WITH ` + columnList + ` AS [];`)
 	dropShape   = shapeOf(`IF EXISTS (SELECT 1 FROM sys.external_tables t JOIN ~[^$]+~ OBJECT_ID($) AND s.name = $ ` +
-		`AND LEFT(t.location COLLATE ~\w+_BIN2, (\d+)~) = $) DROP EXTERNAL TABLE [].[];`)
+		`AND ~(?:LEFT\()?~t.location COLLATE ~\w+_BIN2(?:, (\d+)\))?~ = $) DROP EXTERNAL TABLE [].[];`)
 	dropViewShape = shapeOf(`IF EXISTS (SELECT 1 FROM sys.sql_modules WHERE object_id = OBJECT_ID($) ` +
 		`AND CHARINDEX($, definition COLLATE ~\w+_BIN2~) > 0) DROP VIEW [].[];`)
 	countShape = shapeOf(`SELECT COUNT_BIG(*)~(?:, MAX\(DATALENGTH\(\[\]\)\))+~ FROM [].[];`)
@@ -80,8 +80,10 @@ func (s *Server) execute(text string) error {
 	if m := dropShape.FindStringSubmatch(shape); m != nil {
 		found, _ := s.find(v[0])
 		units := utf16.Encode([]rune(found.Location))
-		length, _ := strconv.Atoi(m[1])
-		if found.Source == v[1] && string(utf16.Decode(units[:min(length, len(units))])) == v[2] {
+		if left, err := strconv.Atoi(m[1]); err == nil {
+			units = units[:min(left, len(units))]
+		}
+		if found.Source == v[1] && string(utf16.Decode(units)) == v[2] {
 			delete(s.tables, key(v[3], v[4]))
 		}
 		return nil

@@ -1,0 +1,16 @@
+-- One-time setup for the fabric engine, to be run by an administrator. It is safe to run again.
+-- First replace whatever stands in <angle brackets>.
+-- Connect to the database that will hold the tables.
+-- Files are read as whoever runs the query, who needs Storage Blob Data Reader on the container.
+
+IF NOT EXISTS (SELECT 1 FROM sys.schemas WHERE name = N'lake')
+  EXEC(N'CREATE SCHEMA [lake]');
+GO
+
+GRANT CREATE VIEW TO [sluice-app];
+GRANT ADMINISTER DATABASE BULK OPERATIONS TO [sluice-app];
+GRANT CREATE SCHEMA TO [sluice-app];
+GRANT ALTER ANY SCHEMA TO [sluice-app];
+GRANT VIEW DEFINITION TO [sluice-app];
+GRANT SELECT ON SCHEMA::[lake] TO [sluice-app];
+GO
