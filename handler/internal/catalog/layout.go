@@ -2,6 +2,7 @@
 package catalog
 
 import (
+	"regexp"
 	"strings"
 
 	"sluice/handler/internal/table"
@@ -36,3 +37,11 @@ func Within(path, folder string) bool { return strings.HasPrefix(path, folder+"/
 
 // Contract is the path of a table's contract.
 func (l Layout) Contract(table string) string { return l.State + "/tables/" + table + ".json" }
+
+// Rejects is the path of the bad rows that were met in making a file.
+func (l Layout) Rejects(target string) string { return l.State + "/rejects/" + target + ".jsonl" }
+
+var generationSyntax = regexp.MustCompile(`^v[1-9]\d*/`)
+
+// IsInGeneration reports whether a path below a table's folder is one that ingest would use.
+func IsInGeneration(belowTable string) bool { return generationSyntax.MatchString(belowTable) }

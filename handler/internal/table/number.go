@@ -237,3 +237,11 @@ func trim(text []byte) []byte {
 	}
 	return bytes.Trim(text, " \t\u00a0")
 }
+
+// AppendDouble renders a double as the shortest text that reads back as the same one.
+func AppendDouble(dst []byte, x float64) []byte {
+	if size := math.Abs(x); size != 0 && (size < 1e-7 || size >= 1e15) {
+		return strconv.AppendFloat(dst, x, 'e', -1, 64)
+	}
+	return strconv.AppendFloat(dst, x, 'f', -1, 64)
+}

@@ -1,0 +1,243 @@
+package ops
+
+import (
+	"bufio"
+	"bytes"
+	"compress/flate"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+
+	"sluice/handler/internal/delimited"
+	"sluice/handler/internal/lake"
+	"sluice/handler/internal/table"
+	"sluice/handler/internal/tsql"
+)
+
+// The formats of an input.
+const (
+	formatDelimited = "delimited"
+	formatGzip      = "gzip"
+	formatWorkbook  = "xlsx"
+	formatSQL       = "sql"
+)
+
+// input is a source that can be read more than once: one version of a file, or a SQL table.
+// It is not safe for concurrent use.
+type input struct {
+	service *Service
+	name    string    // as the request gave it
+	file    lake.Info // zero for SQL
+	format  string
+	sheet   string // as the request gave it
+
+	table   tsql.Name
+	orderBy []string // for SQL, if the order matters
+
+	unread io.ReadCloser // the file as it was first opened
+	hashed bool          // set by a caller that wants the digest, before it reads
+	digest []byte        // the file's SHA-256, once it has been read to its end
+}
+
+// openInput takes a path, "book.xlsx#Sheet" or "sql:schema.name". The caller closes the input.
+func (s *Service) openInput(ctx context.Context, source string) (*input, error) {
+	if prefix, name, found := strings.Cut(source, ":"); found && strings.EqualFold(prefix, formatSQL) {
+		if s.DataSQL == nil {
+			return nil, table.Errorf(table.BadRequest, "%s: there is no database to read; set SLUICE_DATA_SQL", table.Quote(source))
+		}
+		parsed, err := tsql.ParseName(name)
+		return &input{service: s, name: source, format: formatSQL, table: parsed}, err
+	}
+	path, sheet := cutSheet(source)
+	if err := s.checkPath(path); err != nil {
+		return nil, err
+	}
+	in, err := s.openFile(ctx, lake.Info{Path: path})
+	if err == nil {
+		in.name, in.sheet = source, sheet
+	}
+	return in, err
+}
+
+func cutSheet(source string) (path, sheet string) {
+	const mark = ".xlsx#"
+	for at := range len(source) - len(mark) + 1 {
+		if end := at + len(mark); strings.EqualFold(source[at:end], mark) {
+			return source[:end-1], source[end:]
+		}
+	}
+	return source, ""
+}
+
+// openFile takes a path literally, and pins the version that has the ETag, or else the current one.
+func (s *Service) openFile(ctx context.Context, file lake.Info) (*input, error) {
+	stream, file, err := s.Store.Open(ctx, file.Path, lake.Range{ETag: file.ETag})
+	if err != nil {
+		return nil, err
+	}
+	buffered := bufio.NewReaderSize(stream, 16)
+	in := &input{service: s, name: file.Path, file: file, unread: readCloser{buffered, stream}}
+	start, err := buffered.Peek(8)
+	if err == nil || errors.Is(err, io.EOF) {
+		in.format, err = formatOf(start, file.Size)
+	}
+	if err != nil {
+		in.close()
+		return nil, &fileError{file, err}
+	}
+	return in, nil
+}
+
+// fileError is a fault in one version of a file.
+type fileError struct {
+	file  lake.Info
+	cause error
+}
+
+func (e *fileError) Error() string { return about(e.file.Path, e.cause).Error() }
+func (e *fileError) Unwrap() error { return e.cause }
+
+// formatOf goes by a file's first bytes, since its extension is often wrong.
+func formatOf(start []byte, size int64) (string, error) {
+	switch starts := func(magic string) bool { return bytes.HasPrefix(start, []byte(magic)) }; {
+	case size > table.MaxFileBytes:
+		return "", table.Errorf(table.TooLarge, "the file is larger than %d GiB, which is the limit; split it", table.MaxFileBytes>>30)
+	case starts("\x1f\x8b"):
+		return formatGzip, nil
+	case starts("PK\x03\x04"), starts("PK\x05\x06"):
+		return formatWorkbook, nil
+	case starts("\xd0\xcf\x11\xe0"):
+		return "", table.Errorf(table.BadFormat, "this is an .xls workbook, or one with a password; save it as .xlsx without one, or as CSV")
+	case starts("PAR1\x15"):
+		return "", table.Errorf(table.BadFormat, "this is Parquet already; the register operation makes a table of it")
+	}
+	return formatDelimited, nil
+}
+
+type readCloser struct {
+	io.Reader
+	io.Closer
+}
+
+func (in *input) close() {
+	if in.unread != nil {
+		_ = in.unread.Close()
+		in.unread = nil
+	}
+}
+
+// weight is the size by which the input waits its turn. Only plain text shows how much it holds.
+func (in *input) weight() int64 {
+	const usualPacking = 20
+	switch in.format {
+	case formatDelimited:
+		return in.file.Size
+	case formatSQL:
+		return -1
+	}
+	return in.file.Size * usualPacking
+}
+
+// bytes streams the file from its start, as it is stored.
+func (in *input) bytes(ctx context.Context) (stream io.ReadCloser, err error) {
+	if stream, in.unread = in.unread, nil; stream == nil {
+		if stream, _, err = in.service.Store.Open(ctx, in.file.Path, lake.Range{ETag: in.file.ETag}); err != nil {
+			return nil, err
+		}
+	}
+	if in.hashed && in.digest == nil {
+		stream = readCloser{&digester{stream, sha256.New(), &in.digest}, stream}
+	}
+	return metered(ctx, stream, in.file.Size), nil
+}
+
+type digester struct {
+	stream io.Reader
+	hash   hash.Hash
+	digest *[]byte
+}
+
+func (d *digester) Read(p []byte) (int, error) {
+	n, err := d.stream.Read(p)
+	if d.hash.Write(p[:n]); errors.Is(err, io.EOF) {
+		*d.digest = d.hash.Sum(nil)
+	}
+	return n, err
+}
+
+// text streams a delimited file from its start, unpacked.
+func (in *input) text(ctx context.Context) (io.ReadCloser, error) {
+	stream, err := in.bytes(ctx)
+	if err != nil || in.format != formatGzip {
+		return stream, err
+	}
+	unpacked, err := gzip.NewReader(bufio.NewReaderSize(stream, table.BatchBytes))
+	if err != nil {
+		_ = stream.Close()
+		return nil, explainGzip(err)
+	}
+	return readCloser{&unpacker{unpacked, in.file.Size, 0}, stream}, nil
+}
+
+// unpacker refuses what no table packs to, long before the limit on a file's size would.
+type unpacker struct {
+	stream           io.Reader
+	packed, unpacked int64
+}
+
+func (u *unpacker) Read(p []byte) (int, error) {
+	const anyRatioBytes, maxRatio = 256 << 20, 500
+	n, err := u.stream.Read(p)
+	if u.unpacked += int64(n); u.unpacked > max(anyRatioBytes, maxRatio*u.packed) {
+		return n, table.Errorf(table.TooLarge, "the file unpacks to more than %d times its size, which is the limit; send it unpacked", maxRatio)
+	}
+	return n, explainGzip(err)
+}
+
+func explainGzip(err error) error {
+	if _, corrupt := errors.AsType[flate.CorruptInputError](err); corrupt ||
+		errors.Is(err, gzip.ErrHeader) || errors.Is(err, gzip.ErrChecksum) || err == io.ErrUnexpectedEOF { //nolint:errorlint // a store wraps its own
+		return table.Errorf(table.BadFormat, "the gzip file is damaged or cut short (%v); upload it again", err)
+	}
+	return err
+}
+
+// source reads the input from its start, with the columns as it has them.
+func (in *input) source(ctx context.Context, o table.Options) (table.Source, error) {
+	switch in.format {
+	case formatSQL:
+		return tsql.OpenSource(ctx, in.service.DataSQL, in.table, in.orderBy)
+	case formatWorkbook:
+		return nil, table.Errorf(table.BadFormat, "this is a zip archive; unpack it")
+	}
+	if in.sheet != "" {
+		return nil, table.Errorf(table.BadFormat, "this is delimited text, which has no sheets")
+	}
+	text, err := in.text(ctx)
+	if err != nil {
+		return nil, err
+	}
+	reader, err := delimited.Open(text, o)
+	if err != nil {
+		_ = text.Close()
+		return nil, err
+	}
+	return reader, nil
+}
+
+// about puts a source's name in front of an error that lacks it.
+func about(name string, err error) error {
+	switch {
+	case err == nil, strings.HasPrefix(err.Error(), name):
+		return err
+	case strings.HasPrefix(err.Error(), "line "):
+		return fmt.Errorf("%s %w", name, err)
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}

@@ -1,0 +1,69 @@
+package parquetfile
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"io"
+
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+
+	"sluice/handler/internal/lake"
+	"sluice/handler/internal/table"
+)
+
+// MaxFooterBytes is the largest footer that sluice reads. In memory it takes several times as much.
+const MaxFooterBytes = 32 << 20
+
+const magic = "PAR1"
+
+// ReadFooter reads what a Parquet file by any writer says of itself, in one storage call or two.
+func ReadFooter(ctx context.Context, store lake.Store, file lake.Info) (*format.FileMetaData, error) {
+	const likely, trailer = 64 << 10, int64(4 + len(magic))
+	bad := func(why string) error {
+		return table.Errorf(table.BadFormat, "%s is not a whole Parquet file: %s", file.Path, why)
+	}
+	if file.Size < trailer+int64(len(magic)) {
+		return nil, bad("it is too short")
+	}
+	tail, err := readTail(ctx, store, file, min(likely, file.Size))
+	if err != nil {
+		return nil, err
+	}
+	length := int64(binary.LittleEndian.Uint32(tail[int64(len(tail))-trailer:])) + trailer
+	switch {
+	case !bytes.HasSuffix(tail, []byte(magic)):
+		return nil, bad("it does not end as one")
+	case length > file.Size-int64(len(magic)):
+		return nil, bad("its footer claims to be larger than the file")
+	case length > MaxFooterBytes:
+		return nil, table.Errorf(table.TooLarge, "%s has a footer larger than %d MiB, which is the limit", file.Path, MaxFooterBytes>>20)
+	case length > int64(len(tail)):
+		if tail, err = readTail(ctx, store, file, length); err != nil {
+			return nil, err
+		}
+	}
+	footer := new(format.FileMetaData)
+	encoded := tail[int64(len(tail))-length : int64(len(tail))-trailer]
+	if err := guarded(func() error { return thrift.Unmarshal(new(thrift.CompactProtocol), encoded, footer) })(); err != nil || len(footer.Schema) == 0 {
+		return nil, bad("its footer is damaged")
+	}
+	return footer, nil
+}
+
+func readTail(ctx context.Context, store lake.Store, file lake.Info, length int64) ([]byte, error) {
+	tail := make([]byte, length)
+	_, err := io.ReadFull(io.NewSectionReader(lake.NewReaderAt(ctx, store, file), file.Size-length, length), tail)
+	return tail, err
+}
+
+// Lookup returns what a footer's metadata holds under a key, or nothing.
+func Lookup(footer *format.FileMetaData, key string) string {
+	for _, pair := range footer.KeyValueMetadata {
+		if pair.Key == key {
+			return pair.Value
+		}
+	}
+	return ""
+}

@@ -1,0 +1,165 @@
+package parquetfile
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math/big"
+	"strconv"
+	"time"
+
+	"github.com/parquet-go/parquet-go"
+
+	"sluice/handler/internal/lake"
+	"sluice/handler/internal/table"
+)
+
+// reader is a file that sluice wrote, as a table.Source.
+type reader struct {
+	file    *parquet.File
+	columns []table.Column
+	render  []func(dst []byte, v parquet.Value) []byte
+	group   int
+	rows    parquet.Rows
+	read    int64
+
+	buffer []parquet.Row
+	text   []byte
+}
+
+// Open reads back a file that sluice wrote, so that it can be written again with other types. Typed columns come as
+// exact text. No type is declared: a survey finds again what each column can be.
+func Open(ctx context.Context, store lake.Store, info lake.Info) (table.Source, error) {
+	if _, err := ReadFooter(ctx, store, info); err != nil {
+		return nil, err
+	}
+	file, err := parquet.OpenFile(lake.NewReaderAt(ctx, store, info), info.Size,
+		parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(64<<10))
+	if err != nil {
+		return nil, err
+	}
+	r := &reader{file: file, buffer: make([]parquet.Row, 16)}
+	for _, f := range file.Schema().Fields() {
+		t, milliseconds, ok := typeOf(f)
+		if !ok {
+			return nil, table.Errorf(table.BadFormat, "column %s has a type that sluice does not write", f.Name())
+		}
+		r.columns = append(r.columns, table.Column{Name: f.Name(), Source: f.Name(), Type: t, Exact: t.Kind != table.String})
+		r.render = append(r.render, renderer(t, milliseconds))
+	}
+	return r, nil
+}
+
+// typeOf undoes nodeOf.
+func typeOf(node parquet.Node) (t table.Type, milliseconds, ok bool) {
+	if !node.Leaf() || node.Repeated() {
+		return t, false, false
+	}
+	if decimal, err := table.ParseType(node.Type().String()); err == nil && decimal.Kind == table.Decimal {
+		return decimal, false, true
+	}
+	for t.Kind = range table.Decimal {
+		for _, milliseconds := range []bool{false, true} {
+			if nodeOf(t, milliseconds).Type().String() == node.Type().String() {
+				return t, milliseconds, true
+			}
+		}
+	}
+	return t, false, false
+}
+
+func renderer(t table.Type, milliseconds bool) func([]byte, parquet.Value) []byte {
+	const secondsPerDay = 24 * 60 * 60
+	switch t.Kind {
+	case table.Boolean:
+		return func(dst []byte, v parquet.Value) []byte { return strconv.AppendBool(dst, v.Boolean()) }
+	case table.Int64:
+		return func(dst []byte, v parquet.Value) []byte { return strconv.AppendInt(dst, v.Int64(), 10) }
+	case table.Double:
+		return func(dst []byte, v parquet.Value) []byte { return table.AppendDouble(dst, v.Double()) }
+	case table.Date:
+		return func(dst []byte, v parquet.Value) []byte {
+			return time.Unix(int64(v.Int32())*secondsPerDay, 0).UTC().AppendFormat(dst, time.DateOnly)
+		}
+	case table.Timestamp, table.TimestampTZ:
+		layout, at := "2006-01-02 15:04:05.999999", time.UnixMicro
+		if t.Kind == table.TimestampTZ {
+			layout += "Z"
+		}
+		if milliseconds {
+			at = time.UnixMilli
+		}
+		return func(dst []byte, v parquet.Value) []byte { return at(v.Int64()).UTC().AppendFormat(dst, layout) }
+	case table.Decimal:
+		unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(t.Scale)), nil)
+		return func(dst []byte, v parquet.Value) []byte {
+			return append(dst, new(big.Rat).SetFrac(unscaled(v), unit).FloatString(t.Scale)...)
+		}
+	default:
+		return func(dst []byte, v parquet.Value) []byte { return append(dst, v.ByteArray()...) }
+	}
+}
+
+func unscaled(v parquet.Value) *big.Int {
+	switch v.Kind() {
+	case parquet.Int32:
+		return big.NewInt(int64(v.Int32()))
+	case parquet.Int64:
+		return big.NewInt(v.Int64())
+	default:
+		bytes := v.ByteArray()
+		n := new(big.Int).SetBytes(bytes)
+		if bytes[0] >= 0x80 {
+			n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(bytes))))
+		}
+		return n
+	}
+}
+
+func (r *reader) Columns() []table.Column   { return r.columns }
+func (r *reader) Warnings() []table.Warning { return nil }
+
+func (r *reader) Close() error {
+	rows := r.rows
+	if r.rows = nil; rows == nil {
+		return nil
+	}
+	return rows.Close()
+}
+
+func (r *reader) Read(b *table.Batch) error {
+	if r.rows == nil {
+		if r.group == len(r.file.RowGroups()) {
+			return io.EOF
+		}
+		r.rows = r.file.RowGroups()[r.group].Rows()
+		r.group++
+	}
+	b.Reset(len(r.columns))
+	b.KeepsEmpty = true
+	for !b.Full() {
+		n, err := r.rows.ReadRows(r.buffer)
+		for _, row := range r.buffer[:n] {
+			r.add(b, row)
+		}
+		if errors.Is(err, io.EOF) {
+			return r.Close()
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reader) add(b *table.Batch, row parquet.Row) {
+	r.read++
+	b.StartRow(r.read)
+	for i, v := range row {
+		if v.IsNull() {
+			b.AddNull()
+		} else {
+			r.text = r.render[i](r.text[:0], v)
+			b.Add(r.text)
+		}
+	}
+}
