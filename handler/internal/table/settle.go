@@ -147,8 +147,8 @@ func (e *Evidence) choose(h Habits, v *Verdict) readings {
 	case !both && fits&numbers&other != 0 && h.DecimalSeparator == Mixed && e.traits&decimalComma != 0:
 		w = e.lastWitness(numbers & usual)
 		warn("mixed-separators", "is read with a decimal comma, though other columns have a point; declare the column's type as string if it is no number")
-	case !both && fits&numbers&other != 0 && h.DecimalSeparator != Comma && !v.Declared:
-		return 0 // 1.234.567 alone shows no comma, and may be a code
+	case !both && fits&numbers&other != 0 && h.DecimalSeparator != Comma:
+		return 0 // 1.234.567 alone shows no comma and may be a code, and 19.999 is no thousands for want of a decimal place
 	case !both || !ambiguous:
 	case fits&times != 0 && h.DateOrder == MDY, fits&numbers != 0 && h.DecimalSeparator == Comma:
 		return fits & other
