@@ -126,7 +126,8 @@ func lists(s subject) {
 			s.Errorf("listing %q gives %q, want %q", prefix, got, want)
 		}
 	}
-	for range s.store.List(s.Context(), "box/a/") {
+	for _, err := range s.store.List(s.Context(), "box/a/") {
+		s.is(err, nil)
 		break // a listing that went on would panic
 	}
 }

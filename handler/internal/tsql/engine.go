@@ -31,11 +31,11 @@ type Engine struct {
 	stored      map[string]string
 
 	// The one-time setup.
-	database   string // the options of a database that the administrator has to create
-	masterKey  string
-	credential string
-	login      string // where the app's user comes from
-	grants     []string
+	database  string // the options of a database that the administrator has to create
+	masterKey string
+	identity  string // the options of the credential
+	login     string // where the app's user comes from
+	grants    []string
 }
 
 // TextReader is what an engine's reader of delimited text understands.
@@ -57,25 +57,25 @@ var engines = []Engine{
 	{
 		Name: "serverless", Subfolders: true, Text: TextReader{Exists: true, Quotes: true, Gzip: true},
 		root: httpsRoot, wildcard: "**", collation: "Latin1_General_100_CI_AS_SC_UTF8", longestName: 100, stored: serverlessTypes,
-		database: "COLLATE Latin1_General_100_CI_AS_SC_UTF8", credential: "IDENTITY = 'Managed Identity'", login: entra,
+		database: "COLLATE Latin1_General_100_CI_AS_SC_UTF8", identity: "IDENTITY = 'Managed Identity'", login: entra,
 		grants: append(slices.Clone(tableGrants), "ADMINISTER DATABASE BULK OPERATIONS"),
 	},
 	{
 		Name: "dedicated", BindsByPosition: true, Milliseconds: true, Subfolders: true,
 		root: httpsRoot, longestName: table.MaxNameLength, widestRow: megabyte, stored: dedicatedTypes,
-		credential: "IDENTITY = 'Managed Identity'", login: entra, grants: tableGrants,
+		identity: "IDENTITY = 'Managed Identity'", login: entra, grants: tableGrants,
 	},
 	{
 		Name: "polybase", BindsByPosition: true, Milliseconds: true, Subfolders: true, Text: TextReader{Exists: true, Gzip: true},
 		root: "abfss://%[2]s@%[1]s", sourceType: "HADOOP", longestName: table.MaxNameLength, widestRow: megabyte, stored: dedicatedTypes,
-		credential: "IDENTITY = 'Managed Service Identity'", login: entra, grants: tableGrants,
+		identity: "IDENTITY = 'Managed Service Identity'", login: entra, grants: tableGrants,
 	},
 	{
 		Name: "sqlserver", BindsByPosition: true, Text: TextReader{Exists: true, Quotes: true},
 		root: "adls://%[2]s@%[1]s", longestName: table.MaxNameLength, stored: serverlessTypes,
-		masterKey:  " ENCRYPTION BY PASSWORD = '<master-key-password>'",
-		credential: "IDENTITY = 'SHARED ACCESS SIGNATURE', SECRET = '<sas-token>'",
-		login:      "FOR LOGIN [<login>]", grants: append(slices.Clone(tableGrants), "ADMINISTER DATABASE BULK OPERATIONS"),
+		masterKey: " ENCRYPTION BY PASSWORD = '<master-key-password>'",
+		identity:  "IDENTITY = 'SHARED ACCESS SIGNATURE', SECRET = '<sas-token>'",
+		login:     "FOR LOGIN [<login>]", grants: append(slices.Clone(tableGrants), "ADMINISTER DATABASE BULK OPERATIONS"),
 	},
 	{
 		Name: "fabric", Subfolders: true, Text: TextReader{Exists: true, Quotes: true},

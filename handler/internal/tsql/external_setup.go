@@ -50,7 +50,7 @@ func (e Engine) Setup(t ExternalTable, database, user string) (string, error) {
 		batches = append(batches,
 			unlessListed("symmetric_keys", "##MS_DatabaseMasterKey##", "CREATE MASTER KEY"+e.masterKey+";"),
 			unlessListed("database_scoped_credentials", credentialName,
-				"CREATE DATABASE SCOPED CREDENTIAL "+Identifier(credentialName)+" WITH "+e.credential+";"))
+				"CREATE DATABASE SCOPED CREDENTIAL "+Identifier(credentialName)+" WITH "+e.identity+";"))
 		grants = append(grants, grant("REFERENCES ON DATABASE SCOPED CREDENTIAL::"+Identifier(credentialName)))
 	}
 	batches = append(batches, d.prerequisites()...)
