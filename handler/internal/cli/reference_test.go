@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"flag"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"text/template"
+
+	"sluice/handler/internal/host"
+	"sluice/handler/internal/jobs"
+	"sluice/handler/internal/ops"
+	"sluice/handler/internal/request"
+	"sluice/handler/internal/table"
+)
+
+var update = flag.Bool("update", false, "rewrite docs/reference.md, and the output that scripts expect")
+
+const referencePath = "../../../docs/reference.md"
+
+// entry is an operation as the reference shows it.
+type entry struct {
+	ops.Operation
+	Usage   string
+	Methods []string
+	Fields  []request.Field
+	Reads   bool // it takes the reading options, which are listed once
+}
+
+func TestReference(t *testing.T) {
+	page := struct {
+		Operations                       []entry
+		Reading, Job, JobQuery, Settings []request.Field
+	}{
+		Reading: request.Fields(new(table.Options)), Job: request.Fields(new(jobs.Options)),
+		JobQuery: request.Fields(new(host.JobQuery)), Settings: request.Fields(new(settings)),
+	}
+	for _, operation := range ops.All() {
+		e := entry{Operation: operation, Usage: new(app).operationCommand(operation).Use, Methods: host.Methods(operation)}
+		e.Fields = request.Fields(operation.NewRequest())
+		own := slices.DeleteFunc(slices.Clone(e.Fields), func(f request.Field) bool {
+			return slices.ContainsFunc(page.Reading, func(shared request.Field) bool { return shared.Name == f.Name && shared.Help == f.Help })
+		})
+		if e.Reads = len(e.Fields)-len(own) == len(page.Reading); e.Reads {
+			e.Fields = own
+		}
+		page.Operations = append(page.Operations, e)
+	}
+
+	var want strings.Builder
+	escapes := strings.NewReplacer(`\`, `\\`, "|", `\|`, "*", `\*`, "<", `\<`)
+	form := template.Must(template.New("reference.md.tmpl").Funcs(template.FuncMap{"text": escapes.Replace}).ParseFiles("testdata/reference.md.tmpl"))
+	if err := form.Execute(&want, page); err != nil {
+		t.Fatal(err)
+	}
+	if *update {
+		if err := os.WriteFile(referencePath, []byte(want.String()), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got, err := os.ReadFile(referencePath); err != nil || string(got) != want.String() {
+		t.Error("docs/reference.md and the code disagree; run `make reference`")
+	}
+}
