@@ -40,7 +40,7 @@ func Open(file io.ReadCloser, o table.Options) (*Reader, error) {
 	if found.layout.Header < 0 {
 		return r, nil
 	}
-	r.headerLine = found.rows[found.layout.Header].Line
+	r.headerLine, r.above = found.rows[found.layout.Header].Line, found.rows[:found.layout.First]
 	if fault, bad := found.faults[r.headerLine]; bad {
 		return nil, table.Errorf(table.BadRow, "line %d, the header: %s", r.headerLine, fault)
 	}

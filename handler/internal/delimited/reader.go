@@ -17,6 +17,7 @@ type Reader struct {
 	scanner    *scanner
 	layout     table.Layout
 	headerLine int64
+	above      []table.Row // the titles, the header and what is skipped under it, for a Splicer
 	chunkBytes int
 
 	line int64 // on which the text that is held starts
