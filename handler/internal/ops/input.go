@@ -18,6 +18,7 @@ import (
 	"sluice/handler/internal/lake"
 	"sluice/handler/internal/table"
 	"sluice/handler/internal/tsql"
+	"sluice/handler/internal/workbook"
 )
 
 // The formats of an input.
@@ -35,7 +36,9 @@ type input struct {
 	name    string    // as the request gave it
 	file    lake.Info // zero for SQL
 	format  string
-	sheet   string // as the request gave it
+
+	sheet string // as the request gave it, or as a caller sets it between reads
+	book  *workbook.Book
 
 	table   tsql.Name
 	orderBy []string // for SQL, if the order matters
@@ -126,6 +129,7 @@ type readCloser struct {
 }
 
 func (in *input) close() {
+	in.book = nil
 	if in.unread != nil {
 		_ = in.unread.Close()
 		in.unread = nil
@@ -214,7 +218,7 @@ func (in *input) source(ctx context.Context, o table.Options) (table.Source, err
 	case formatSQL:
 		return tsql.OpenSource(ctx, in.service.DataSQL, in.table, in.orderBy)
 	case formatWorkbook:
-		return nil, table.Errorf(table.BadFormat, "this is a zip archive; unpack it")
+		return in.sheetSource(ctx, o)
 	}
 	if in.sheet != "" {
 		return nil, table.Errorf(table.BadFormat, "this is delimited text, which has no sheets")

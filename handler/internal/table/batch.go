@@ -49,6 +49,9 @@ type Batch struct {
 	HasBreaks bool
 	// KeepsEmpty is set by a source that tells empty text from null. Otherwise an empty cell is null.
 	KeepsEmpty bool
+	// Pointed is set by a sheet, whose columns mix text and number cells. It marks those in which a number
+	// was rendered with a decimal point, and which therefore cannot be read with a decimal comma.
+	Pointed []bool
 }
 
 // Rows is the number of rows, not counting rejects.

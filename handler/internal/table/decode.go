@@ -56,11 +56,15 @@ func (s *Survey) DecodeField(b *Batch, f *Field) (_ *Vector, fits bool) {
 
 func (s *Survey) decode(b *Batch, f *Field) bool {
 	s.scratch.reset(b.Rows())
+	pointed := b.Pointed != nil && b.Pointed[f.From]
+	if e := &s.Evidence[f.From]; pointed {
+		e.fits, e.traits = e.fits&^(numbers&other), e.traits|rendered
+	}
 	if f.Type.Kind == String {
 		s.decodeText(b, f.From)
 		return true
 	}
-	return s.decodeTyped(b, f)
+	return s.decodeTyped(b, f) && !(pointed && f.Notation.DecimalComma)
 }
 
 // fill repeats a field's constant.

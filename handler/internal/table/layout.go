@@ -191,20 +191,3 @@ func isRule(r Row) bool {
 	cells := r.Cells[:r.used()]
 	return !slices.ContainsFunc(cells, isText) && slices.ContainsFunc(cells, func(cell string) bool { return strings.Contains(cell, "--") })
 }
-
-// Skipped is the warning that rows were left out of the table. It quotes them.
-func Skipped(where string, rows ...Row) Warning {
-	quoted := make([]string, 0, maxTitles+1)
-	for _, r := range rows[:min(len(rows), maxTitles)] {
-		quoted = append(quoted, r.String())
-	}
-	if len(rows) > maxTitles {
-		quoted = append(quoted, "and more")
-	}
-	return Warnf("lines-skipped", "%s skipped %s, from line %d: %s", Count(len(rows), "line"), where, rows[0].Line, strings.Join(quoted, "; "))
-}
-
-// BlankRowsSkipped is the warning that rows with cells, but with nothing in them, were left out.
-func BlankRowsSkipped(rows, firstLine int64) Warning {
-	return Warnf("blank-rows", "%s with no values skipped, from line %d", Count(rows, "row"), firstLine)
-}

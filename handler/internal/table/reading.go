@@ -51,6 +51,7 @@ const (
 	decimalComma                    // it has a fraction after a comma
 	amount                          // it has a currency sign, brackets or a trailing minus
 	shortYear                       // it would be a date if its century were known
+	rendered                        // its decimal point is a sheet's, and shows no habit of the writer
 )
 
 var notations = [...]struct {

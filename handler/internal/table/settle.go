@@ -52,7 +52,7 @@ func (s *Survey) Habits() (h Habits) {
 		e := &s.Evidence[i]
 		allowed := s.options.allowed(s.Columns[i])
 		switch {
-		case e.Values == 0 || e.fits == 0 || e.fits&usual != 0 && e.fits&other != 0:
+		case e.Values == 0 || e.traits&rendered != 0 || e.fits == 0 || e.fits&usual != 0 && e.fits&other != 0:
 		case e.fits&numbers != 0 && allowed&numbers != numbers, e.fits&times != 0 && allowed&times != times:
 			// An option chose, so the values prove nothing.
 		case e.fits&numbers&usual != 0:

@@ -1,0 +1,194 @@
+// Package workbook reads the sheets of an xlsx file as tables, with the values of their cells and not what Excel shows.
+//
+// It reads the XML itself. excelize's streaming reader gives neither a cell's type nor its style, so it cannot tell a
+// date from a number, and it takes a damaged sheet for a shorter one. Its other reader holds a whole sheet in memory.
+package workbook
+
+import (
+	"encoding/xml"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"sluice/handler/internal/table"
+)
+
+// Book is an open workbook. It holds nothing but memory.
+type Book struct {
+	parts    archive
+	tabs     []tab
+	from1904 bool
+	styles   []display // by a cell's style number
+	shared   sharedText
+}
+
+// tab is a sheet as the workbook lists it.
+type tab struct {
+	name, part    string
+	hidden, empty bool
+}
+
+// Open reads a file of this size to its end.
+func Open(file io.Reader, size int64) (*Book, error) {
+	if size > MaxFileBytes {
+		return nil, tooLarge("this is a workbook or zip archive larger than %d MiB", MaxFileBytes>>20)
+	}
+	data := make([]byte, size)
+	if _, err := io.ReadFull(file, data); err != nil {
+		return nil, err
+	}
+	if _, err := io.Copy(io.Discard, file); err != nil {
+		return nil, err
+	}
+	parts, err := openArchive(data)
+	if err != nil {
+		return nil, err
+	}
+	b := &Book{parts: parts}
+	return b, b.load()
+}
+
+func (b *Book) load() error {
+	main, err := b.mainPart()
+	if err != nil {
+		return err
+	}
+	links, err := b.parts.links(main)
+	if err != nil {
+		return err
+	}
+	first := func(kind string) int { return slices.IndexFunc(links, func(l link) bool { return l.kind == kind }) }
+	if i := first("styles"); i >= 0 {
+		if b.styles, err = readStyles(b.parts, links[i].part); err != nil {
+			return err
+		}
+	}
+	if i := first("sharedStrings"); i >= 0 {
+		if err := b.shared.read(b.parts.open(links[i].part)); err != nil {
+			return err
+		}
+	}
+	return b.listTabs(main, links)
+}
+
+// mainPart refuses the zip archives that are something else.
+func (b *Book) mainPart() (string, error) {
+	refuse := func(what string) (string, error) { return "", table.Errorf(table.BadFormat, "this is %s", what) }
+	switch {
+	case b.parts["mimetype"] != nil && b.parts["content.xml"] != nil:
+		return refuse("an OpenDocument file, such as .ods; save it as .xlsx or CSV")
+	case b.parts["[content_types].xml"] == nil:
+		return refuse("a zip archive, not a workbook; unpack it, or pack one file with gzip")
+	case b.parts["xl/workbook.bin"] != nil:
+		return refuse("an .xlsb workbook; save it as .xlsx or CSV")
+	}
+	links, err := b.parts.links("")
+	for _, l := range links {
+		if l.kind == "officeDocument" && !strings.HasPrefix(l.part, "word/") && !strings.HasPrefix(l.part, "ppt/") {
+			return l.part, err
+		}
+	}
+	if err != nil {
+		return "", err
+	}
+	return refuse("a zip archive or Office document, not a workbook; save the table as .xlsx or CSV")
+}
+
+func (b *Book) listTabs(main string, links []link) error {
+	byID := map[string]link{}
+	for _, l := range links {
+		byID[l.id] = l
+	}
+	err := b.parts.index(main, func(tag xml.StartElement) {
+		switch tag.Name.Local {
+		case "workbookPr":
+			from1904, _ := strconv.ParseBool(attribute(tag, "date1904"))
+			b.from1904 = b.from1904 || from1904 // an extension has a tag of the same name
+		case "sheet":
+			if l := byID[attribute(tag, "id")]; l.kind == "worksheet" || l.kind == "" {
+				hidden := strings.HasSuffix(strings.ToLower(attribute(tag, "state")), "hidden")
+				b.tabs = append(b.tabs, tab{name: string(unescape([]byte(attribute(tag, "name")))), part: l.part, hidden: hidden})
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	unclaimed := maps.Clone(b.parts)
+	for i, t := range b.tabs {
+		if unclaimed[t.part] == nil {
+			return damaged("it lacks the sheet " + table.Quote(t.name))
+		}
+		delete(unclaimed, t.part)
+		// A sheet whose first row is at fault is not empty, and says so when it is read.
+		_, err := b.newCells(t, table.Options{}).next()
+		b.tabs[i].empty = err == io.EOF //nolint:errorlint // never wrapped
+	}
+	return nil
+}
+
+// Sheets lists the sheets that are not hidden and hold any value. There is at least one.
+func (b *Book) Sheets() ([]string, error) {
+	switch shown, hidden := b.names(false), b.names(true); {
+	case len(shown) > 0:
+		return shown, nil
+	case len(hidden) > 0:
+		return nil, table.Errorf(table.EmptyFile, "only hidden sheets hold values (%s); unhide one, or name it after a #", list(hidden))
+	}
+	return nil, table.Errorf(table.EmptyFile, "the workbook is empty: no sheet holds a value")
+}
+
+func (b *Book) names(hidden bool) (names []string) {
+	for _, t := range b.tabs {
+		if !t.empty && t.hidden == hidden {
+			names = append(names, t.name)
+		}
+	}
+	return names
+}
+
+// find takes a sheet's name in any case. No name means the only sheet.
+func (b *Book) find(name string) (tab, error) {
+	if name == "" {
+		shown, err := b.Sheets()
+		if err != nil {
+			return tab{}, err
+		}
+		if name = shown[0]; len(shown) > 1 {
+			return tab{}, table.Errorf(table.BadRequest, "the workbook has several sheets (%s); name one, as in book.xlsx#%s", list(shown), name)
+		}
+	}
+	i := slices.IndexFunc(b.tabs, func(t tab) bool { return t.name == name })
+	if i < 0 {
+		i = slices.IndexFunc(b.tabs, func(t tab) bool { return table.Fold(t.name) == table.Fold(name) })
+	}
+	if i < 0 {
+		return tab{}, table.Errorf(table.NotFound, "the workbook has no sheet %s; those with values are %s",
+			table.Quote(name), list(append(b.names(false), b.names(true)...)))
+	}
+	return b.tabs[i], nil
+}
+
+// hiddenSheets is the warning that goes with the first sheet, so that a reader of every sheet gets it once.
+func (b *Book) hiddenSheets(reading tab) []table.Warning {
+	shown, hidden := b.names(false), b.names(true)
+	if len(hidden) == 0 || slices.Index(shown, reading.name) != 0 {
+		return nil
+	}
+	return []table.Warning{table.Warnf("hidden-sheets", "%s not read (%s); unhide a sheet, or name it after a #, to read it",
+		table.Count(len(hidden), "hidden sheet"), list(hidden))}
+}
+
+func list(names []string) string {
+	const most = 20
+	var quoted []string
+	for _, name := range names[:min(len(names), most)] {
+		quoted = append(quoted, table.Quote(name))
+	}
+	if len(names) > most {
+		quoted = append(quoted, "and more")
+	}
+	return strings.Join(quoted, ", ")
+}

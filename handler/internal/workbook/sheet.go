@@ -1,0 +1,224 @@
+package workbook
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"sluice/handler/internal/table"
+)
+
+// maxHeldBytes bounds the rows that are read ahead, to find the header or to leave out a footer.
+const maxHeldBytes = 4 * table.MaxRecordBytes
+
+// Sheet is a sheet as a table.Source. Its lines are the row numbers that Excel shows.
+type Sheet struct {
+	Name string
+	// HeaderLine is zero if there is no header.
+	HeaderLine int64
+
+	cells  *cells
+	layout table.Layout
+	margin int // the empty columns to the left of the table
+	footer int
+
+	held      []row // read, but not yet taken
+	heldBytes int
+	ended     bool
+
+	rows                  int64
+	last                  table.Row
+	blankRows, firstBlank int64
+	warnings              []table.Warning
+	finished              bool
+}
+
+var _ table.Source = (*Sheet)(nil)
+
+// Sheet starts a sheet from its first row. It takes the name in any case, or none for the only sheet.
+// The options have been checked.
+func (b *Book) Sheet(name string, o table.Options) (*Sheet, error) {
+	t, err := b.find(name)
+	if err != nil {
+		return nil, err
+	}
+	s := &Sheet{Name: t.name, cells: b.newCells(t, o), footer: o.SkipFooter, warnings: b.hiddenSheets(t)}
+	if o.SkipRows != nil {
+		if err := s.skipTop(int64(*o.SkipRows)); err != nil {
+			return nil, err
+		}
+	}
+	return s, s.findLayout(o)
+}
+
+// hold reads ahead until this many rows are held, or the sheet ends.
+func (s *Sheet) hold(rows int) error {
+	for !s.ended && len(s.held) < rows {
+		r, err := s.cells.next()
+		if s.ended = errors.Is(err, io.EOF); s.ended {
+			break
+		} else if err != nil {
+			return err
+		}
+		if s.held, s.heldBytes = append(s.held, r), s.heldBytes+r.bytes; s.heldBytes > maxHeldBytes {
+			return tooLarge("the %d rows up to line %d hold more than %d MiB", len(s.held), r.Line, maxHeldBytes>>20)
+		}
+	}
+	return nil
+}
+
+func (s *Sheet) take() row {
+	r := s.held[0]
+	s.held[0] = row{}
+	s.held, s.heldBytes = s.held[1:], s.heldBytes-r.bytes
+	return r
+}
+
+func (s *Sheet) skipTop(lines int64) error {
+	var skipped table.SkippedRows
+	for {
+		if err := s.hold(1); err != nil || len(s.held) == 0 || s.held[0].Line > lines {
+			s.warnings = append(s.warnings, skipped.Warnings("at the top")...)
+			return err
+		}
+		skipped.Add(s.take().Row)
+	}
+}
+
+func (s *Sheet) findLayout(o table.Options) (err error) {
+	if err := s.hold(table.LayoutRows + o.SkipUnits + s.footer); err != nil {
+		return err
+	}
+	if len(s.held) <= s.footer {
+		return table.Errorf(table.EmptyFile, "the sheet %s is empty: it has no header and no rows", table.Quote(s.Name))
+	}
+	var rows []table.Row
+	rows, s.margin = frame(s.held[:len(s.held)-s.footer])
+	if s.layout, err = table.FindLayout(rows, o); err != nil {
+		return err
+	}
+	if s.layout.Header >= 0 {
+		s.HeaderLine = rows[s.layout.Header].Line
+	}
+	for range s.layout.First {
+		s.take()
+	}
+	s.warnings = append(s.warnings, s.layout.Warnings...)
+	return nil
+}
+
+// frame cuts rows to the rectangle that the table fills. A title to the left of it is moved in.
+func frame(rows []row) (framed []table.Row, margin int) {
+	margin, loneMargin, end := table.MaxColumns, table.MaxColumns, 0
+	for _, r := range rows {
+		if first := r.first(); first < len(r.Cells)-1 {
+			margin = min(margin, first)
+		} else {
+			loneMargin = min(loneMargin, first)
+		}
+		end = max(end, len(r.Cells))
+	}
+	if margin == table.MaxColumns {
+		margin = loneMargin
+	}
+	for _, r := range rows {
+		cells := make([]string, end-margin)
+		copy(cells, r.Cells[min(margin, r.first()):])
+		framed = append(framed, table.Row{Line: r.Line, Cells: cells})
+	}
+	return framed, margin
+}
+
+// first is the column of the first value.
+func (r row) first() int { return slices.IndexFunc(r.Cells, isFilled) }
+
+func isFilled(cell string) bool { return strings.TrimSpace(cell) != "" }
+
+// Columns implements table.Source.
+func (s *Sheet) Columns() []table.Column { return s.layout.Columns }
+
+// Warnings implements table.Source.
+func (s *Sheet) Warnings() []table.Warning { return s.warnings }
+
+// Close implements table.Source.
+func (s *Sheet) Close() error { return nil }
+
+// Read implements table.Source.
+func (s *Sheet) Read(b *table.Batch) error {
+	if s.finished {
+		return io.EOF
+	}
+	b.Reset(len(s.layout.Columns))
+	b.Pointed = make([]bool, b.Width)
+	for rejected := 0; b.Size()+rejected < table.BatchBytes; {
+		if err := s.hold(s.footer + 1); err != nil {
+			return err
+		}
+		if len(s.held) <= s.footer {
+			s.finish()
+			break
+		}
+		r := s.take()
+		if gap := r.Line - s.last.Line - 1; gap > 0 && s.last.Line > 0 {
+			if s.blankRows += gap; s.firstBlank == 0 {
+				s.firstBlank = s.last.Line + 1
+			}
+		}
+		s.last.Line = r.Line
+		if stray, found := s.stray(r); found {
+			raw := strings.Join(r.Cells, "\t")
+			b.Rejects = append(b.Rejects, table.Reject{Line: r.Line, Reason: fmt.Sprintf("the cell %s lies outside the table's columns", stray), Raw: raw})
+			rejected += len(raw)
+		} else {
+			s.add(b, r)
+		}
+	}
+	return nil
+}
+
+// stray names the first value that is in no column of the table.
+func (s *Sheet) stray(r row) (cell string, found bool) {
+	end := min(s.margin+len(s.layout.Columns), len(r.Cells))
+	if first := r.first(); first < s.margin {
+		return cellName(first, r.Line), true
+	}
+	if i := slices.IndexFunc(r.Cells[end:], isFilled); i >= 0 {
+		return cellName(end+i, r.Line), true
+	}
+	return "", false
+}
+
+func (s *Sheet) add(b *table.Batch, r row) {
+	s.rows++
+	s.last.Cells = slices.Grow(s.last.Cells[:0], b.Width)[:b.Width]
+	clear(s.last.Cells[copy(s.last.Cells, r.Cells[s.margin:]):])
+	b.StartRow(r.Line)
+	for _, cell := range s.last.Cells {
+		b.Add([]byte(cell))
+	}
+	for _, column := range r.pointed {
+		b.Pointed[column-s.margin] = true
+	}
+}
+
+// finish gives the warnings that only the end of the sheet can.
+func (s *Sheet) finish() {
+	s.finished = true
+	if s.blankRows > 0 {
+		s.warnings = append(s.warnings, table.BlankRowsSkipped(s.blankRows, s.firstBlank))
+	}
+	var footer table.SkippedRows
+	for _, r := range s.held {
+		footer.Add(r.Row)
+	}
+	s.warnings = append(s.warnings, footer.Warnings("below the data")...)
+	if s.rows > 1 {
+		s.warnings = append(s.warnings, s.layout.LastRow(s.last)...)
+	}
+	if c := s.cells; c.uncomputed > 0 {
+		s.warnings = append(s.warnings, table.Warnf("formulas-not-computed", "%s saved with no result, and read as null, from the cell %s; "+
+			"open the workbook in Excel and save it", table.Count(c.uncomputed, "formula"), c.firstUncomputed))
+	}
+}

@@ -1,0 +1,65 @@
+package workbook
+
+import (
+	"bytes"
+	"regexp"
+	"strconv"
+	"unicode/utf16"
+)
+
+// sharedText is the strings to which cells refer by number. They lie end to end in blocks,
+// since one string each would cost more than most of them hold.
+type sharedText struct {
+	blocks []string
+	places []place
+}
+
+type place struct{ block, start, end uint32 }
+
+func (s *sharedText) read(p *part) error {
+	const blockBytes, placeBytes = 1 << 20, 12
+	var block, text []byte
+	size := 0
+	for tag, ok := p.child(0); ok; tag, ok = p.child(0) {
+		if tag.Name.Local != "si" {
+			continue
+		}
+		text = unescape(p.richText(text[:0]))
+		if size += len(text) + placeBytes; size > maxSharedBytes {
+			return tooLarge("the workbook has more than %d MiB of distinct text", maxSharedBytes>>20)
+		}
+		s.places = append(s.places, place{uint32(len(s.blocks)), uint32(len(block)), uint32(len(block) + len(text))})
+		if block = append(block, text...); len(block) >= blockBytes {
+			s.blocks, block = append(s.blocks, string(block)), block[:0]
+		}
+	}
+	s.blocks = append(s.blocks, string(block))
+	return p.err
+}
+
+func (s *sharedText) at(number []byte) (_ string, ok bool) {
+	i, err := strconv.Atoi(string(number))
+	if err != nil || i < 0 || i >= len(s.places) {
+		return "", false
+	}
+	p := s.places[i]
+	return s.blocks[p.block][p.start:p.end], true
+}
+
+var escapes = regexp.MustCompile(`(?:_x[[:xdigit:]]{4}_)+`)
+
+// unescape restores the characters that XML cannot hold, such as the carriage return in _x000D_.
+func unescape(text []byte) []byte {
+	const length = len("_x000D_")
+	if !bytes.Contains(text, []byte("_x")) {
+		return text
+	}
+	return escapes.ReplaceAllFunc(text, func(run []byte) []byte {
+		var units []uint16
+		for ; len(run) > 0; run = run[length:] {
+			unit, _ := strconv.ParseUint(string(run[2:length-1]), 16, 16)
+			units = append(units, uint16(unit))
+		}
+		return []byte(string(utf16.Decode(units)))
+	})
+}
