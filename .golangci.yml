@@ -29,6 +29,7 @@ linters:
         - G302
         - G306
         - G304 # opening the paths that users name is the product
+        - G703
         - G404 # random pauses need no secrecy
     nolintlint:
       require-explanation: true

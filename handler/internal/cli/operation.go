@@ -45,8 +45,9 @@ func (a *app) run(ctx context.Context, operation ops.Operation, call any) error 
 		return err
 	}
 	if isTerminal(a.Stderr) {
-		var erase func()
-		ctx, erase = showProgress(ctx, a.Stderr, operation.Name)
+		var progress ops.Progress
+		ctx = ops.WithProgress(ctx, &progress)
+		erase := showProgress(a.Stderr, operation.Name, &progress)
 		defer erase()
 	}
 	a.result = operation.Run(ctx, service, call)

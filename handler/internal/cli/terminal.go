@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"io"
 	"os"
 	"strings"
@@ -33,17 +32,16 @@ func isTerminal(w io.Writer) bool {
 // redraw is also how long work goes on before a bar appears.
 const redraw = 200 * time.Millisecond
 
-// showProgress draws a bar for the work under the returned context, until erase is called.
-func showProgress(ctx context.Context, w io.Writer, label string) (_ context.Context, erase func()) {
-	var progress ops.Progress
+// showProgress draws a bar until erase is called.
+func showProgress(w io.Writer, label string, progress *ops.Progress) (erase func()) {
 	var drawing sync.WaitGroup
-	shown, stop := context.WithCancel(ctx)
+	stop := make(chan struct{})
 	drawing.Go(func() {
 		bar := progressbar.NewOptions64(1, progressbar.OptionSetWriter(w), progressbar.OptionSetDescription(label),
 			progressbar.OptionShowBytes(true), progressbar.OptionShowCount(), progressbar.OptionFullWidth())
 		for {
 			select {
-			case <-shown.Done():
+			case <-stop:
 				_ = bar.Clear()
 				return
 			case <-time.After(redraw):
@@ -55,5 +53,5 @@ func showProgress(ctx context.Context, w io.Writer, label string) (_ context.Con
 			}
 		}
 	})
-	return ops.WithProgress(ctx, &progress), func() { stop(); drawing.Wait() }
+	return func() { close(stop); drawing.Wait() }
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"path"
 	"strings"
 
 	"sluice/handler/internal/ops"
@@ -36,7 +37,7 @@ func (s *server) functions() http.Handler {
 // respelled takes a route as the Functions host does: in any case, and with or without a final slash.
 func respelled(mux *http.ServeMux) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		parts := strings.SplitN(strings.Trim(r.URL.Path, "/"), "/", 3)
+		parts := strings.SplitN(path.Clean("/" + r.URL.Path)[1:], "/", 3)
 		for i := range min(len(parts), 2) { // a job's id keeps its case
 			parts[i] = strings.ToLower(parts[i])
 		}

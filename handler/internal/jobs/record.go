@@ -68,7 +68,7 @@ func (j *record) spread() bool { return j.Progress.Unit == inFiles }
 
 // awaits reports whether the job still depends on its own message m.
 func (j *record) awaits(m message) bool {
-	return j.Submission == m.Submission && !j.ended() && !j.spread()
+	return j.ID != "" && j.Submission == m.Submission && !j.ended() && !j.spread()
 }
 
 func (j *record) fail(why string) {

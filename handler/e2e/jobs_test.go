@@ -1,0 +1,80 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"sluice/handler/internal/lake"
+)
+
+func TestConvertDirectlyAndAsAJob(t *testing.T) {
+	t.Parallel()
+	a := newApp(t)
+	front, worker := a.start(), a.start()
+	a.upload("raw/a.csv", "Order ID;Amount\n1;2,5\n2;\n")
+
+	if got := front.call(http.MethodPost, "convert", `{"source":"raw/a.csv","target":"out/direct.parquet"}`); got.code != http.StatusOK || got.Rows != 2 {
+		t.Fatalf("the direct call: %v", got)
+	}
+	started := front.call(http.MethodPost, "convert", quote(`{"source":"raw/a.csv","target":"out/job.parquet","async":"true"}`))
+	if started.code != http.StatusAccepted || started.header.Get("Location") != front.url+"/api/jobs/"+started.JobID {
+		t.Fatalf("the start: %v, at %s", started, started.header.Get("Location"))
+	}
+	worker.listen()
+	if job := front.call(http.MethodGet, "jobs/"+started.JobID+"?wait=120", ""); job.Status != "succeeded" || job.Result.Rows != 2 {
+		t.Fatalf("the job: %v", job)
+	}
+	if _, rows := a.rows("out/*"); !slices.Equal(rows, []string{"1|2.5", "1|2.5", "2|NULL", "2|NULL"}) {
+		t.Errorf("the two files hold %q", rows)
+	}
+}
+
+func TestAJobOutlivesItsWorker(t *testing.T) {
+	t.Parallel()
+	const rows = 1_000_000
+	a := newApp(t)
+	a.settings["SLUICE_LAKE"] = t.TempDir() // where a lock ends with its holder at once
+	var err error
+	a.store, err = lake.NewFolder(a.settings["SLUICE_LAKE"])
+	check(t, err)
+	var text strings.Builder
+	for i := range rows {
+		fmt.Fprintf(&text, "%d,name %[1]d,2026-01-02\n", i)
+	}
+	a.upload("raw/a.csv", text.String())
+
+	// The kill may come too late on a fast machine, so jobs are started until one is caught running.
+	front := a.start()
+	for try := 0; ; try++ {
+		id, doomed := fmt.Sprint("job-", try), a.start()
+		front.call(http.MethodPost, "convert", `{"source":"raw/a.csv","target":"out/a.parquet","async":true,"jobId":"`+id+`"}`)
+		status := func() string { return front.call(http.MethodGet, "jobs/"+id, "").Status }
+		doomed.listen()
+		await(t, "the job to start", func() bool { return status() != "queued" })
+		if doomed.kill(); status() == "running" {
+			front.listen()
+			if job := front.call(http.MethodGet, "jobs/"+id+"?wait=120", ""); job.Status != "succeeded" || job.Result.Rows != rows {
+				t.Fatalf("the job: %v", job)
+			}
+			return
+		}
+		if try == 20 {
+			t.Fatalf("no job was caught running; the last is %s", status())
+		}
+	}
+}
+
+func TestAJobMakesItsQueue(t *testing.T) {
+	t.Parallel()
+	h := newApp(t).start()
+	_, err := h.queues.DeleteQueue(t.Context(), h.trigger("on_job").QueueName, nil)
+	check(t, err)
+	h.call(http.MethodPost, "convert", `{"source":"raw/missing.csv","target":"out/a.parquet","async":true,"jobId":"j"}`)
+	h.drain()
+	if job := h.call(http.MethodGet, "jobs/j", ""); job.code != http.StatusOK || job.Status != "failed" || job.Error.Code != "not-found" {
+		t.Errorf("the job: %v", job)
+	}
+}

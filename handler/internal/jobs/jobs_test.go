@@ -1,0 +1,194 @@
+package jobs
+
+import (
+	"errors"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"sluice/handler/internal/lake/laketest"
+	"sluice/handler/internal/ops"
+	"sluice/handler/internal/table"
+)
+
+const source, target, content = "raw/a.csv", "out/a.parquet", "id,name\n1,a\n2,b\n"
+
+func (r *rig) convert(id, target string) (Job, error) {
+	return r.Start(r.t.Context(), id, operation("convert"), &ops.ConvertRequest{Source: source, Target: target})
+}
+
+// submit starts the job named j, and returns its message.
+func (r *rig) submit() string {
+	r.t.Helper()
+	_, err := r.convert("j", target)
+	check(r.t, err)
+	return r.take(1)[0]
+}
+
+// die leaves a job as a killed worker does.
+func (r *rig) die(text string) {
+	r.on(laketest.Commit, target, func() error { panic("killed") })
+	defer func() {
+		if r.on("", "", nil); recover() == nil {
+			r.t.Fatal("the worker never reached its commit")
+		}
+	}()
+	r.work(text)
+}
+
+func TestAJobRunsOnceHoweverOftenItIsSent(t *testing.T) {
+	r := newRig(t)
+	r.upload(source, content)
+	var commits atomic.Int32
+	r.on(laketest.Commit, target, func() error { commits.Add(1); return nil })
+	messages := []string{r.submit(), r.submit(), r.submit()}
+	r.expect(Queued, "")
+
+	var workers sync.WaitGroup
+	for _, text := range messages {
+		workers.Go(func() {
+			if err := r.Work(t.Context(), text); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	workers.Wait()
+	job := r.expect(ops.Succeeded, "")
+	if p := job.Progress; commits.Load() != 1 || !strings.Contains(string(job.Result), `"rows":2`) || p.Done == 0 || p.Done != p.Total {
+		t.Errorf("%d commits, progress %+v and the result %s", commits.Load(), p, job.Result)
+	}
+	if again, err := r.convert("j", target); err != nil || again.Status != ops.Succeeded {
+		t.Errorf("the same request again gave %+v, %v", again, err)
+	}
+	r.take(0)
+}
+
+func TestStartRefuses(t *testing.T) {
+	r := newRig(t)
+	r.submit()
+	for id, want := range map[string]string{
+		"j": "belongs to another request", "../tables/x": "must be", "a/b": "must be", "a.": "must be", "a\n": "must be", strings.Repeat("x", 129): "must be",
+	} {
+		if _, err := r.convert(id, "out/other.parquet"); err == nil || ops.Explain(err).Code != table.BadRequest || !strings.Contains(err.Error(), want) {
+			t.Errorf("the id %q gave %v, want a bad request with %q", id, err, want)
+		}
+	}
+	r.take(0)
+	r.expect(Queued, "")
+}
+
+func TestEachJobWithoutAnIDGetsItsOwn(t *testing.T) {
+	r := newRig(t)
+	first, err := r.convert("", target)
+	check(t, err)
+	second, err := r.convert("", target)
+	if check(t, err); first.ID == second.ID {
+		t.Errorf("both jobs are %s", first.ID)
+	}
+}
+
+func TestAFailedJobRunsAgainWhenItIsSentAgain(t *testing.T) {
+	r := newRig(t)
+	first := r.submit()
+	r.work(first)
+	r.expect(ops.Failed, source)
+
+	r.upload(source, content)
+	second := r.submit()
+	check(t, r.GiveUp(t.Context(), first))
+	r.expect(Queued, "")
+	r.work(second)
+	check(t, r.GiveUp(t.Context(), second))
+	r.expect(ops.Succeeded, "")
+}
+
+func TestARetryMakesUpForAMessageThatWasNotSent(t *testing.T) {
+	r := newRig(t)
+	r.upload(source, content)
+	r.sendErr = errors.New("no route")
+	if _, err := r.convert("j", target); !ops.IsPassing(err) {
+		t.Fatalf("got %v, want a passing fault", err)
+	}
+	r.sendErr = nil
+	r.work(r.submit())
+	r.expect(ops.Succeeded, "")
+}
+
+func TestAPassingFaultIsRetriedAndNamedWhenTriesRunOut(t *testing.T) {
+	r := newRig(t)
+	r.upload(source, content)
+	r.on(laketest.Commit, target, func() error { return errors.New("storage is busy") })
+	text := r.submit()
+	if err := r.Work(t.Context(), text); !ops.IsPassing(err) {
+		t.Fatalf("got %v, want a passing fault", err)
+	}
+	r.expect(Queued, "")
+	check(t, r.GiveUp(t.Context(), text))
+	r.expect(ops.Failed, "storage is busy")
+}
+
+func TestAJobWhoseWorkerDied(t *testing.T) {
+	for name, then := range map[string]func(r *rig, text string){
+		"runs again": func(r *rig, text string) {
+			r.work(text)
+			r.expect(ops.Succeeded, "")
+		},
+		"fails in the poison queue": func(r *rig, text string) {
+			check(r.t, r.GiveUp(r.t.Context(), text))
+			r.expect(ops.Failed, "its worker was stopped")
+		},
+		"fails if its message is lost": func(r *rig, _ string) {
+			r.later = silenceLimit
+			r.expect(ops.Failed, "no other took over")
+		},
+		"is restarted by a caller if its message is lost": func(r *rig, _ string) {
+			r.later = silenceLimit
+			r.work(r.submit())
+			r.expect(ops.Succeeded, "")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.upload(source, content)
+			text := r.submit()
+			r.die(text)
+			r.expect(Running, "")
+			then(r, text)
+		})
+	}
+}
+
+func TestALongJobShowsProgressAndCanBeAwaited(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		r.upload(source, content)
+		r.on(laketest.Commit, target, func() error { time.Sleep(2 * silenceLimit); return nil })
+		text, began := r.submit(), time.Now()
+		go func() { _ = r.Work(t.Context(), text) }()
+
+		job, err := r.Await(t.Context(), "j", time.Minute)
+		if err != nil || job.Status != Running || job.Progress.Done == 0 || time.Since(began) != time.Minute {
+			t.Fatalf("after %v: %+v, %v", time.Since(began), job, err)
+		}
+		job, err = r.Await(t.Context(), "j", 3*silenceLimit)
+		if err != nil || job.Status != ops.Succeeded || time.Since(began) > 2*silenceLimit+5*time.Second {
+			t.Fatalf("after %v: %+v, %v", time.Since(began), job, err)
+		}
+	})
+}
+
+func TestWhatIsNoJobIsNotRetried(t *testing.T) {
+	r := newRig(t)
+	r.upload("sluice/jobs/newer/job.json", `{"format":2}`)
+	for _, text := range []string{"", "hello", `{"format":2,"jobId":"j"}`, `{"format":1}`, `{"format":1,"jobId":"newer"}`, `{"format":1,"jobId":"gone"}`} {
+		if err := errors.Join(r.Work(t.Context(), text), r.GiveUp(t.Context(), text)); ops.IsPassing(err) {
+			t.Errorf("%s gave the passing fault %v", text, err)
+		}
+	}
+	if _, err := r.Await(t.Context(), "gone", time.Hour); err == nil || ops.Explain(err).Code != table.NotFound {
+		t.Errorf("a job that does not exist gave %v", err)
+	}
+}
