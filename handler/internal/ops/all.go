@@ -7,5 +7,9 @@ func All() []Operation {
 			Name: "convert", Summary: "Write one source as one Parquet file", Writes: true,
 			Example: "sluice convert orders.csv orders.parquet --date-order dmy",
 		}, (*Service).Convert),
+		define(Operation{
+			Name: "load", Summary: "Load many files into many SQL tables, as a mapping table says", Writes: true,
+			Example: "sluice load sql:dbo.FileMappingMaster --dry-run",
+		}, (*Service).Load),
 	}
 }

@@ -74,7 +74,9 @@ func (s *Service) Convert(ctx context.Context, req ConvertRequest) (*ConvertResu
 }
 
 func (s *Service) convert(ctx context.Context, in *input, req ConvertRequest) (*ConvertResult, error) {
-	read := reading{open: func(ctx context.Context) (*rows, error) { return in.readStrictly(ctx, req.Options, s.rejectsPath(req.Target)) }}
+	read := reading{open: func(ctx context.Context) (*rows, error) {
+		return in.readStrictly(ctx, req.Options, s.rejectsPath(req.Target))
+	}}
 	defer read.abort()
 	var doubts []table.Warning
 	staged, err := parquetfile.Conversion{

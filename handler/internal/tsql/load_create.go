@@ -1,6 +1,7 @@
 package tsql
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -15,11 +16,11 @@ type Draft struct {
 }
 
 type draftColumn struct {
-	name     string
-	declared table.Type
-	typed    bool // some file has shown or declared its type
-	longest  int
-	key      bool
+	name, clean string
+	declared    table.Type
+	typed       bool // some file has shown or declared its type
+	longest     int
+	key         bool
 }
 
 // Add widens the draft to hold a file that has been surveyed.
@@ -33,13 +34,8 @@ func (d *Draft) Add(survey *table.Survey, verdicts []table.Verdict, rules LoadRu
 			// Text would be the column's type for good.
 			return table.Errorf(table.BadValue, "%s", strings.TrimSuffix(v.Warnings[0].Message, " (until then it stays text)"))
 		}
-		name, e := v.Name, survey.Evidence[v.From]
-		if renamed[v.From] != "" {
-			name = renamed[v.From]
-		}
-		c := d.column(name)
+		c, e := d.column(cmp.Or(renamed[v.From], v.Name)), &survey.Evidence[v.From]
 		c.longest = max(c.longest, e.Longest)
-		c.key = c.key || slices.ContainsFunc(rules.Keys, func(key string) bool { return table.Find(survey.Columns, key) == v.From })
 		if e.Values > 0 || v.Declared {
 			c.widen(v.Type)
 		}
@@ -50,21 +46,31 @@ func (d *Draft) Add(survey *table.Survey, verdicts []table.Verdict, rules LoadRu
 			c.widen(table.Type{Kind: table.Timestamp})
 		}
 	}
-	for i := range d.columns {
-		c := &d.columns[i]
-		c.key = c.key || slices.ContainsFunc(rules.Keys, c.isNamed)
+	if rules.Mode == Upsert && len(rules.Keys) == 0 {
+		return table.Errorf(Mismatch, "a new table has no primary key to upsert on; name its columns under keys in the mapping")
+	}
+	for _, key := range rules.Keys {
+		if from := table.Find(survey.Columns, key); from >= 0 {
+			key = cmp.Or(renamed[from], survey.Columns[from].Name)
+		}
+		i := d.find(key)
+		if i < 0 {
+			return table.Errorf(Mismatch, "the file has no column for the key %s, only %s", table.Quote(key), table.Names(survey.Columns))
+		}
+		d.columns[i].key = true
 	}
 	return nil
 }
 
-func (c *draftColumn) isNamed(name string) bool {
-	return table.Fold(table.CleanName(c.name)) == table.Fold(table.CleanName(name))
+func (d *Draft) find(name string) int {
+	clean := table.Fold(table.CleanName(name))
+	return slices.IndexFunc(d.columns, func(c draftColumn) bool { return c.clean == clean })
 }
 
 func (d *Draft) column(name string) *draftColumn {
-	i := slices.IndexFunc(d.columns, func(c draftColumn) bool { return c.isNamed(name) })
+	i := d.find(name)
 	if i < 0 {
-		i, d.columns = len(d.columns), append(d.columns, draftColumn{name: name})
+		i, d.columns = len(d.columns), append(d.columns, draftColumn{name: name, clean: table.Fold(table.CleanName(name))})
 	}
 	return &d.columns[i]
 }

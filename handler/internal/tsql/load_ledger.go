@@ -66,18 +66,15 @@ type Entry struct {
 	Counts
 }
 
-// Ledger holds the entries of one table. It is not safe for concurrent use.
+// Ledger reads and adds the entries of one table. It is not safe for concurrent use.
 type Ledger struct {
-	// Entries are those since the table was created, oldest first.
-	Entries []Entry
-
 	db     *sql.DB
 	name   Name
 	number int64 // of the last entry
 	exists bool
 }
 
-// NewLedger has no entries until it is refreshed.
+// NewLedger has to be refreshed before it adds an entry.
 func NewLedger(db *sql.DB, name Name) *Ledger { return &Ledger{db: db, name: name} }
 
 func hasLedger(ctx context.Context, db *sql.DB) (exists bool, err error) {
@@ -100,29 +97,33 @@ func PrepareLedger(ctx context.Context, db *sql.DB) error {
 	})
 }
 
-// Refresh reads the entries that are new.
-func (l *Ledger) Refresh(ctx context.Context) (err error) {
+// Refresh gives the entries that it has not given before, oldest first, even beside an error.
+func (l *Ledger) Refresh(ctx context.Context) (entries []Entry, err error) {
 	if !l.exists {
 		if l.exists, err = hasLedger(ctx, l.db); !l.exists {
-			return err
+			return nil, err
 		}
 	}
-	return eachRow(ctx, l.db, selectLedger, []any{l.name.Schema, l.name.Table, l.number}, func(rows *sql.Rows) error {
+	err = eachRow(ctx, l.db, selectLedger, []any{l.name.Schema, l.name.Table, l.number}, func(rows *sql.Rows) error {
 		var e Entry
 		var number int64
 		err := rows.Scan(&number, &e.Mode, &e.Path, &e.ETag, &e.SHA256, &e.Run, &e.At, &e.Inserted, &e.Updated, &e.Deleted, &e.Superseded, &e.Rejected)
-		if err != nil {
-			return err
+		if err == nil {
+			l.number, entries = number, append(entries, e)
 		}
-		if l.number, l.Entries = number, append(l.Entries, e); e.Mode == Create {
-			l.Entries = nil
-		}
-		return nil
+		return err
 	})
+	return entries, err
 }
 
 // Mark records a file as loaded, and leaves the table as it is.
 func (l *Ledger) Mark(ctx context.Context, e Entry) error { return l.commit(ctx, l.db, e, "") }
+
+// Clear deletes the table's rows, for a replace from a file that has not even a header.
+func (l *Ledger) Clear(ctx context.Context, e Entry) error {
+	return l.commit(ctx, l.db, e, "DECLARE @deleted bigint;\nDELETE FROM "+l.name.String()+";\nSET @deleted = ROWCOUNT_BIG();\n"+
+		"UPDATE [sluice].[loads] SET [deleted_rows] = @deleted"+ofTable+"= @p3;")
+}
 
 type beginner interface {
 	BeginTx(ctx context.Context, options *sql.TxOptions) (*sql.Tx, error)

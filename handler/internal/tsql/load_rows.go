@@ -11,14 +11,15 @@ import (
 	"sluice/handler/internal/table"
 )
 
-// Decode hands each row of a batch to send, which must not keep it, and adds those that the table
-// cannot hold to the batch's rejects.
-func (b *Binding) Decode(batch *table.Batch, send func(row []any) error) error {
+// Decode hands each row of a batch to send, which must not keep it, or to reject if the table cannot hold it.
+func (b *Binding) Decode(batch *table.Batch, send func(row []any) error, reject func(table.Reject) error) error {
 	values, changes := make([]any, 1+len(b.fields)), make([]cellChange, len(b.fields))
 	for row, line := range batch.Lines {
 		values[0] = line
 		if err := b.decodeRow(batch, row, values[1:], changes); err != nil {
-			batch.Rejects = append(batch.Rejects, table.Reject{Line: line, Reason: err.Error(), Raw: rawRow(batch.Row(row))})
+			if err := reject(table.Reject{Line: line, Reason: err.Error(), Raw: rawRow(batch.Row(row))}); err != nil {
+				return err
+			}
 			continue
 		}
 		for i, c := range changes {
@@ -31,7 +32,6 @@ func (b *Binding) Decode(batch *table.Batch, send func(row []any) error) error {
 			return err
 		}
 	}
-	slices.SortFunc(batch.Rejects, func(x, y table.Reject) int { return int(x.Line - y.Line) })
 	return nil
 }
 

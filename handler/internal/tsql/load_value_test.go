@@ -115,11 +115,14 @@ func loadRows(t *testing.T, db *sql.DB, name tsql.Name, rules tsql.LoadRules, he
 	if err := tsql.PrepareLedger(ctx, db); err != nil {
 		t.Fatal(err)
 	}
-	if err := ledger.Refresh(ctx); err != nil {
+	if _, err := ledger.Refresh(ctx); err != nil {
 		t.Fatal(err)
 	}
 	err = ledger.Load(ctx, binding, tsql.Entry{Mode: tsql.Append, At: loadTime}, func(send func([]any) error) (int64, error) {
-		return 0, binding.Decode(batch, send)
+		return 0, binding.Decode(batch, send, func(r table.Reject) error {
+			batch.Rejects = append(batch.Rejects, r)
+			return nil
+		})
 	})
 	return batch.Rejects, binding.Warnings(), tsql.Explain(err)
 }

@@ -77,14 +77,19 @@ func (s *source) describe(ctx context.Context, db *sql.DB, name Name, orderBy []
 	return query + " ORDER BY " + strings.Join(order, ", "), nil
 }
 
-func columnTypes(ctx context.Context, db *sql.DB, name Name) ([]*sql.ColumnType, error) {
+func columnTypes(ctx context.Context, db *sql.DB, name Name) (types []*sql.ColumnType, err error) {
 	rows, err := db.QueryContext(ctx, "SELECT TOP (0) * FROM "+name.String()) //nolint:gosec // The name is quoted.
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = rows.Close() }()
-	types, err := rows.ColumnTypes()
-	if err != nil {
+	defer func() {
+		// The driver panics at a CLR type that is not one of the server's own.
+		if reason := recover(); reason != nil {
+			err = table.Errorf(table.BadFormat, "a column's type cannot be read (%v); read a view that casts it to another", reason)
+		}
+	}()
+	if types, err = rows.ColumnTypes(); err != nil {
 		return nil, err
 	}
 	return types, rows.Err()

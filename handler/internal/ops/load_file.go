@@ -1,0 +1,289 @@
+package ops
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"io"
+	"slices"
+	"time"
+
+	"sluice/handler/internal/lake"
+	"sluice/handler/internal/table"
+	"sluice/handler/internal/tsql"
+)
+
+// The surprises that a mapping has to allow.
+const (
+	changedFile table.Code = "changed-file"
+	olderFile   table.Code = "older-file"
+	noRows      table.Code = "no-rows"
+)
+
+// fileLoad is the work on one version of a file.
+type fileLoad struct {
+	*tableLoad
+	in       *input
+	entry    tsql.Entry
+	outcome  LoadedFile
+	warnings []table.Warning
+}
+
+func (t *tableLoad) withFile(ctx context.Context, file lake.Info, work func(context.Context, *fileLoad) error) error {
+	in, err := t.openFile(ctx, file)
+	if err != nil {
+		return err
+	}
+	defer in.close()
+	in.sheet, in.hashed = t.files.sheet, true
+	ctx, done, err := awaitTurn(ctx, in.weight())
+	if err != nil {
+		return err
+	}
+	defer done()
+	entry := tsql.Entry{Mode: t.mode(), Path: t.ledgerPath(file.Path), ETag: file.ETag, Run: rand.Text(), At: t.Now()}
+	return work(ctx, &fileLoad{tableLoad: t, in: in, entry: entry, outcome: LoadedFile{Path: file.Path}})
+}
+
+const alreadyLoaded = "already-loaded"
+
+// precedents lists the entries that would make a file one that is loaded already.
+func (t *tableLoad) precedents(path string) []tsql.Entry {
+	switch {
+	case t.mode() != tsql.Replace:
+		return t.history.versions[path]
+	case t.history.last.Path == path:
+		return []tsql.Entry{t.history.last}
+	}
+	return nil
+}
+
+func (t *tableLoad) loadFile(ctx context.Context, file lake.Info) error {
+	if slices.ContainsFunc(t.precedents(t.ledgerPath(file.Path)), func(e tsql.Entry) bool { return e.ETag == file.ETag }) {
+		t.skip(file, alreadyLoaded)
+		return nil
+	}
+	err := t.withFile(ctx, file, func(ctx context.Context, f *fileLoad) error {
+		if err := tsql.Retry(ctx, func() error { return f.settle(ctx) }); err != nil {
+			return err
+		}
+		t.report(f.outcome)
+		for _, w := range f.warnings {
+			t.warn(table.Warnf(w.Code, "%s: %s", file.Path, w.Message))
+		}
+		return nil
+	})
+	if err != nil {
+		t.report(LoadedFile{Path: file.Path, Status: Failed})
+	}
+	return err
+}
+
+// settle ends when the ledger shows the file as loaded, by this run or another. So it does not
+// matter whether the reply to a commit ever came.
+func (f *fileLoad) settle(ctx context.Context) error {
+	for {
+		if f.outcome.Status != "" {
+			if err := f.refresh(ctx); err != nil {
+				return err
+			}
+			versions := f.history.versions[f.entry.Path]
+			if own := slices.IndexFunc(versions, func(e tsql.Entry) bool { return e.Run == f.entry.Run }); own >= 0 {
+				f.outcome.Counts = versions[own].Counts
+				return nil
+			}
+		}
+		f.outcome, f.warnings = LoadedFile{Path: f.outcome.Path, Status: fileLoaded}, nil
+		err := f.attempt(ctx)
+		if !errors.Is(err, tsql.ErrOvertaken) && (err != nil || f.request.DryRun || f.outcome.Status == fileSkipped) {
+			return err
+		}
+	}
+}
+
+func (f *fileLoad) attempt(ctx context.Context) error {
+	earlier := f.precedents(f.entry.Path)
+	if len(earlier) > 0 || f.request.Baseline {
+		if err := f.hash(ctx); err != nil {
+			return err
+		}
+	}
+	isSame := func(e tsql.Entry) bool { return e.SHA256 == f.entry.SHA256 }
+	switch {
+	case slices.ContainsFunc(earlier, isSame):
+		if f.outcome.Status, f.outcome.Reason = fileSkipped, alreadyLoaded; !isSame(earlier[len(earlier)-1]) {
+			f.doubt("earlier-content", "it has gone back to content that was loaded before, which is not loaded again")
+		}
+		return nil
+	case f.request.Baseline:
+		if f.outcome.Status, f.entry.Mode = fileMarked, tsql.Baseline; f.request.DryRun {
+			return nil
+		}
+		return f.ledger.Mark(ctx, f.entry)
+	case f.mode() == tsql.Append && len(earlier) > 0 && !f.route.AllowChanged:
+		return table.Errorf(changedFile, "it has changed since it was appended on %s UTC, and the rows it had then would be doubled; "+
+			"set allowChanged in the mapping if each version holds new rows, or pass over this one with baseline",
+			earlier[len(earlier)-1].At.Format(time.DateTime))
+	case f.mode() == tsql.Upsert && rank(f.entry.Path) < rank(f.history.lastNamed) && !f.route.AllowOlder:
+		return table.Errorf(olderFile, "by name it is older than %s, which is loaded, and its rows would overwrite newer ones; "+
+			"remove it, give it a later name, or set allowOlder in the mapping", f.history.lastNamed)
+	}
+	return f.apply(ctx)
+}
+
+func (f *fileLoad) doubt(code table.Code, format string, args ...any) {
+	f.warnings = append(f.warnings, table.Warnf(code, format, args...))
+}
+
+// hash reads the file, unless something else has read it to its end.
+func (f *fileLoad) hash(ctx context.Context) error {
+	if f.in.digest == nil {
+		stream, err := f.in.bytes(ctx)
+		if err != nil {
+			return err
+		}
+		defer stream.Close()
+		if _, err := io.Copy(io.Discard, stream); err != nil {
+			return err
+		}
+	}
+	f.entry.SHA256 = hex.EncodeToString(f.in.digest)
+	return nil
+}
+
+func (f *fileLoad) rules() tsql.LoadRules {
+	added, _ := f.route.added(f.in.file.Path) // checked with the mapping
+	return tsql.LoadRules{Options: f.route.Options, Mode: f.mode(), Keys: f.route.Keys, Add: added, Ignore: f.route.Ignore}
+}
+
+// read leaves the renaming to the rules, since a table's column need not have a clean name.
+func (f *fileLoad) read(ctx context.Context, rejectsPath string) (*rows, error) {
+	o := f.route.Options
+	o.Rename = nil
+	return f.in.read(ctx, o, rejectsPath)
+}
+
+func (f *fileLoad) survey(ctx context.Context, draft *tsql.Draft) error {
+	r, err := f.read(ctx, "")
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	if len(r.unknown) > 0 {
+		return table.Errorf(badMapping, "%s", r.unknownNames().Message)
+	}
+	survey := table.NewSurvey(r.Columns(), f.route.Options)
+	if err := eachBatch(ctx, r, func(b *table.Batch) error { survey.Observe(b); return nil }); err != nil {
+		return err
+	}
+	verdicts, err := survey.Settle(table.Habits{})
+	if err != nil {
+		return err
+	}
+	for _, v := range verdicts {
+		if v.Type.Kind == table.String && !v.Undecided {
+			f.warn(v.Warnings...)
+		}
+	}
+	return draft.Add(survey, verdicts, f.rules())
+}
+
+// bind reads the header, and the whole file if its values must show how dates and numbers are written.
+func (f *fileLoad) bind(ctx context.Context) (*tsql.Binding, error) {
+	r, err := f.read(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	binding, err := f.target.Bind(r.Columns(), f.rules(), f.entry.At)
+	if err == nil && binding.NeedsStudy() {
+		err = eachBatch(ctx, r, func(b *table.Batch) error { binding.Study(b); return nil })
+	}
+	if err != nil {
+		return nil, err
+	}
+	return binding, binding.Settle()
+}
+
+func (f *fileLoad) apply(ctx context.Context) error {
+	binding, err := f.bind(ctx)
+	if isEmptyFile(err) {
+		return f.applyEmpty(ctx)
+	}
+	if err == nil {
+		err = f.hash(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	feed := func(send func([]any) error) (int64, error) {
+		err := f.feed(ctx, binding, send)
+		return f.outcome.Rejected, err
+	}
+	if f.request.DryRun {
+		f.outcome.Status = fileChecked
+		_, err = feed(func([]any) error { return nil })
+		return err
+	}
+	return f.ledger.Load(ctx, binding, f.entry, feed)
+}
+
+// applyEmpty leaves a file without even a header out of the ledger: it may be an upload that has only begun.
+func (f *fileLoad) applyEmpty(ctx context.Context) error {
+	if f.mode() != tsql.Replace {
+		f.outcome.Status, f.outcome.Reason = fileSkipped, "empty"
+		return nil
+	}
+	if err := f.checkRows(); err != nil {
+		return err
+	}
+	if f.request.DryRun {
+		f.outcome.Status = fileChecked
+		return nil
+	}
+	if err := f.hash(ctx); err != nil {
+		return err
+	}
+	return f.ledger.Clear(ctx, f.entry)
+}
+
+func (f *fileLoad) checkRows() error {
+	if f.mode() == tsql.Replace && f.outcome.Rows == 0 && (!f.route.AllowEmpty || f.outcome.Rejected > 0) {
+		return table.Errorf(noRows, "it has no good rows, so a replace would empty the table; "+
+			"send a newer file, or set allowEmpty in the mapping if a file may have no rows at all")
+	}
+	return nil
+}
+
+// feed publishes the bad rows before the good ones are committed, so that no row is ever in neither place.
+func (f *fileLoad) feed(ctx context.Context, binding *tsql.Binding, send func([]any) error) error {
+	var rejectsPath string
+	if !f.request.DryRun {
+		rejectsPath = f.rejectsPath(f.in.file.Path + "." + table.CleanName(f.result.Table+" "+f.files.sheet) + "-" + f.entry.SHA256[:8])
+	}
+	r, err := f.read(ctx, rejectsPath)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	defer r.abortRejects()
+	err = eachBatch(ctx, r, func(b *table.Batch) error {
+		return binding.Decode(b,
+			func(row []any) error { f.outcome.Rows++; return send(row) },
+			func(bad table.Reject) error { return r.reject(table.BadValue, bad) })
+	})
+	if f.outcome.Rejected = r.rejected; err == nil {
+		err = f.checkRows()
+	}
+	if err != nil {
+		return err
+	}
+	var setAside []table.Warning
+	f.outcome.Rejects, setAside, err = r.commitRejects()
+	f.warnings = slices.Concat(r.Warnings(), setAside, binding.Warnings())
+	if twin := f.history.contents[f.entry.SHA256]; twin != "" && f.mode() == tsql.Append && f.outcome.Rows > 0 && f.files.sheet == "" {
+		f.doubt("same-content", "it has the same content as %s, which was appended too", twin)
+	}
+	return err
+}

@@ -1,0 +1,120 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sluice/handler/internal/lake"
+	"sluice/handler/internal/table"
+)
+
+// selection is the files that a route names.
+type selection struct {
+	glob   string
+	folder string
+	prefix string // in lower case; empty if the route gives a glob or a file
+	sheet  string
+}
+
+// selectionOf takes a path as people type one: with either slash, and with one at either end.
+func (s *Service) selectionOf(r *route) selection {
+	folder, inPath := cutSheet(strings.ReplaceAll(r.Path, `\`, "/"))
+	name, inPrefix := cutSheet(r.Prefix)
+	if r.Container != "" {
+		folder = r.Container + "/" + folder
+	}
+	if folder = path.Join(folder); s.hasLake() {
+		folder = strings.TrimPrefix(folder, "/")
+	}
+	chosen := selection{glob: path.Join(folder, name), folder: folder, sheet: cmp.Or(r.Sheet, inPrefix, inPath)}
+	if name != "" && !lake.IsGlob(name) {
+		chosen.glob, chosen.prefix = chosen.glob+"*", strings.ToLower(name)
+	}
+	return chosen
+}
+
+// list gives the route's files in order of name. With no prefix, a path is a glob, a file or else a whole folder.
+func (t *tableLoad) list(ctx context.Context) ([]lake.Info, error) {
+	t.files = t.selectionOf(t.route)
+	if strings.Contains(t.route.Path, "://") {
+		return nil, t.checkPath(t.route.Path)
+	}
+	if t.route.Prefix == "" && !lake.IsGlob(t.files.glob) {
+		if file, err := t.Store.Stat(ctx, t.files.glob); err == nil {
+			return []lake.Info{file}, nil
+		} else if IsPassing(err) {
+			return nil, err
+		}
+		t.files.glob += "/*"
+	}
+	if err := t.checkPath(t.files.glob); err != nil {
+		return nil, err
+	}
+	files, err := lake.Collect(lake.Glob(ctx, t.Store, t.files.glob))
+	mapping, _ := cutSheet(t.request.Mapping)
+	files = slices.DeleteFunc(files, func(f lake.Info) bool {
+		return strings.HasSuffix(f.Path, ".rejects.jsonl") || t.isSameFile(f.Path, mapping) && t.files.sheet == ""
+	})
+	if len(files) == 0 && err == nil {
+		t.warn(table.Warnf("no-files", "no file matches %s (a folder's name must be in its exact case)", t.files.glob))
+	}
+	ranks := make(map[string]string, len(files))
+	for _, f := range files {
+		ranks[f.Path] = rank(f.Path)
+	}
+	slices.SortStableFunc(files, func(a, b lake.Info) int { return strings.Compare(ranks[a.Path], ranks[b.Path]) })
+	return files, err
+}
+
+var digitRun = regexp.MustCompile(`\d+`)
+
+// rank orders names as people do: in any case, and with part_9 before part_10.
+func rank(name string) string {
+	const width = 24
+	return digitRun.ReplaceAllStringFunc(strings.ToLower(name), func(digits string) string {
+		return strings.Repeat("0", max(width-len(digits), 0)) + digits
+	})
+}
+
+var workFile = regexp.MustCompile(`(?i)^[._]|^~\$|\.(tmp|part|partial|filepart|crdownload|bak)$`)
+
+// sortOut skips the files that a prefix matches only by chance: work files, and those that another
+// row of the mapping names more closely, as OrderLines does against Order.
+func (t *tableLoad) sortOut(files []lake.Info) []lake.Info {
+	var rivals []*route
+	for _, other := range t.routes {
+		if its := t.selectionOf(other); t.files.prefix != "" && its.folder == t.files.folder &&
+			its.prefix != t.files.prefix && strings.HasPrefix(its.prefix, t.files.prefix) {
+			rivals = append(rivals, other)
+		}
+	}
+	namedSo := workFile.MatchString(path.Base(t.files.glob))
+	return slices.DeleteFunc(files, func(f lake.Info) bool {
+		switch {
+		case workFile.MatchString(path.Base(f.Path)) && !namedSo:
+			t.skip(f, "work-file")
+		case slices.ContainsFunc(rivals, func(r *route) bool { return lake.Match(t.selectionOf(r).glob, f.Path) }):
+			t.skip(f, "longer-prefix")
+		default:
+			return false
+		}
+		return true
+	})
+}
+
+// ledgerPath is the same for a file however the mapping spells its folder, and wherever the command runs.
+func (t *tableLoad) ledgerPath(file string) string {
+	if !t.hasLake() {
+		file, _ = filepath.Abs(file)
+		file = filepath.ToSlash(file)
+	}
+	if t.files.sheet != "" {
+		file += "#" + table.Fold(t.files.sheet)
+	}
+	return file
+}

@@ -1,0 +1,341 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"sluice/handler/internal/request"
+	"sluice/handler/internal/table"
+	"sluice/handler/internal/tsql"
+)
+
+const (
+	badMapping table.Code = "bad-mapping"
+
+	maxMappingRows = 10_000
+)
+
+// route is one row of a mapping. Its tags name the mapping's columns.
+type route struct {
+	Active    bool   `json:"active"`
+	Table     string `json:"table"`
+	Schema    string `json:"schema"`
+	Container string `json:"container"`
+	Path      string `json:"path"`
+	Prefix    string `json:"prefix"`
+	Sheet     string `json:"sheet"`
+
+	Mode   string   `json:"mode"`
+	Keys   []string `json:"keys"`
+	Add    []string `json:"add"`
+	Ignore []string `json:"ignore"`
+
+	AllowChanged bool `json:"allowChanged"`
+	AllowOlder   bool `json:"allowOlder"`
+	AllowEmpty   bool `json:"allowEmpty"`
+	table.Options
+
+	line  int64
+	name  tsql.Name
+	fault error // it fails this row's table, and no other
+}
+
+// usualHeaders are the other names of a mapping's columns, as squeeze spells them.
+var usualHeaders = map[string]*regexp.Regexp{
+	"active":    regexp.MustCompile(`^(is)?(active|enabled)(flag|ind|yn)?$`),
+	"table":     regexp.MustCompile(`^((target|destination|dest|sink|sql)?table(name)?|target)$`),
+	"schema":    regexp.MustCompile(`^(target|destination|dest|sink|table)?schema(name)?$`),
+	"container": regexp.MustCompile(`^(source)?(container|filesystem)(name)?$`),
+	"path":      regexp.MustCompile(`^(source)?(file)?(path|(folder|directory)(path|name)?)$`),
+	"prefix":    regexp.MustCompile(`^(source)?(file(name)?|(file(name)?)?(prefix|pattern))$`),
+	"sheet":     regexp.MustCompile(`^(work)?sheet(name)?$`),
+	"mode":      regexp.MustCompile(`^load(mode|type)$`),
+	"keys":      regexp.MustCompile(`^(primary)?key(s|columns?)?$`),
+}
+
+var (
+	remarkHeaders = regexp.MustCompile(`^(.*id|comments?|description|notes?|remarks?)$`)
+	switchHeaders = regexp.MustCompile(`activ|enabl|disabl`)
+)
+
+func squeeze(header string) string {
+	return strings.ToLower(strings.ReplaceAll(table.CleanName(header), "_", ""))
+}
+
+// readMapping gives every row that is not blank. A mapping that is not UTF-8 is in the request's encoding.
+func (s *Service) readMapping(ctx context.Context, req LoadRequest) ([]*route, []table.Warning, error) {
+	in, err := s.openInput(ctx, req.Mapping)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer in.close()
+	columns, rows, err := readWhole(ctx, in, table.Options{Header: new(true)})
+	if err != nil && Explain(err).Code == table.BadEncoding && req.Encoding != "" {
+		columns, rows, err = readWhole(ctx, in, table.Options{Header: new(true), Encoding: req.Encoding})
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	places, warnings, err := placeColumns(columns)
+	if err != nil {
+		return nil, nil, err
+	}
+	var routes []*route
+	for _, row := range rows {
+		if strings.TrimSpace(strings.Join(row.Cells, "")) == "" {
+			continue
+		}
+		r := &route{line: row.Line, Active: true}
+		if err := r.read(row, places, req.Options); err != nil {
+			r.fault = table.Errorf(badMapping, "%s line %d: %v", req.Mapping, row.Line, err)
+		}
+		routes = append(routes, r)
+	}
+	if len(routes) == 0 {
+		return nil, nil, table.Errorf(badMapping, "the mapping has no rows")
+	}
+	refuseSharedReplace(routes, req.Mapping)
+	return routes, warnings, nil
+}
+
+func readWhole(ctx context.Context, in *input, o table.Options) (_ []table.Column, rows []table.Row, _ error) {
+	source, err := in.source(ctx, o)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer source.Close()
+	err = eachBatch(ctx, source, func(b *table.Batch) error {
+		if len(b.Rejects) > 0 {
+			bad := b.Rejects[0]
+			return table.Errorf(badMapping, "line %d: %s; put quotes around a cell that holds the delimiter: %s", bad.Line, bad.Reason, table.Quote(bad.Raw))
+		}
+		for row := range b.Rows() {
+			rows = append(rows, b.Row(row))
+		}
+		if len(rows) > maxMappingRows {
+			return table.Errorf(table.TooLarge, "a mapping may have %d rows, and this has more; is it a file of data?", maxMappingRows)
+		}
+		return nil
+	})
+	return source.Columns(), rows, err
+}
+
+func eachBatch(ctx context.Context, source table.Source, visit func(*table.Batch) error) error {
+	for b := new(table.Batch); ctx.Err() == nil; {
+		err := source.Read(b)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = visit(b)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// placeColumns finds the column of each field that the mapping has.
+func placeColumns(columns []table.Column) (places map[string]int, warnings []table.Warning, _ error) {
+	places, fields := map[string]int{}, request.Fields(&route{})
+	var unknown []table.Column
+	for i, c := range columns {
+		header := squeeze(c.Source)
+		found := slices.IndexFunc(fields, func(f request.Field) bool {
+			return strings.EqualFold(f.Name, header) || usualHeaders[f.Name] != nil && usualHeaders[f.Name].MatchString(header)
+		})
+		if found < 0 {
+			if header != "" && !remarkHeaders.MatchString(header) {
+				unknown = append(unknown, c)
+			}
+			continue
+		}
+		name := fields[found].Name
+		if other, taken := places[name]; taken {
+			return nil, nil, table.Errorf(badMapping, "the columns %s and %s both give the %s; keep one", columns[other].Name, c.Name, name)
+		}
+		places[name] = i
+	}
+	has := func(name string) bool { _, ok := places[name]; return ok }
+	if !has("table") || !has("path") && !has("prefix") {
+		return nil, nil, table.Errorf(badMapping, "a mapping has the columns table, path, prefix and active, and this has %s", table.Names(columns))
+	}
+	if i := slices.IndexFunc(unknown, func(c table.Column) bool { return switchHeaders.MatchString(squeeze(c.Source)) }); i >= 0 && !has("active") {
+		return nil, nil, table.Errorf(badMapping, "the column %s seems to switch rows off, but is not read; name it active, with 1 for a row to load", unknown[i].Name)
+	}
+	if len(unknown) > 0 {
+		warnings = append(warnings, table.Warnf("unknown-column", "load does not read the mapping's %s", table.Names(unknown)))
+	}
+	return places, warnings, nil
+}
+
+// read fills in the route. Of an inactive row it asks nothing but to be one.
+func (r *route) read(row table.Row, places map[string]int, defaults table.Options) error {
+	r.Options, r.Rename, r.Types, r.Nulls = defaults, nil, nil, nil
+	r.Header, r.SkipRows, r.NewlineText = nil, nil, nil
+	var faults []error
+	for _, field := range request.Fields(r) {
+		if place, ok := places[field.Name]; ok {
+			if err := setCell(field, row.Cells[place]); err != nil {
+				faults = append(faults, fmt.Errorf("%s: %w", field.Name, err))
+			}
+		}
+	}
+	r.inherit(defaults)
+	return cmp.Or(cmp.Or(faults...), r.parseName(), r.check())
+}
+
+// inherit takes the options that the row must not write into, since all rows share them.
+func (r *route) inherit(defaults table.Options) {
+	r.Header, r.SkipRows, r.NewlineText = cmp.Or(r.Header, defaults.Header), cmp.Or(r.SkipRows, defaults.SkipRows), cmp.Or(r.NewlineText, defaults.NewlineText)
+	if r.Rename == nil {
+		r.Rename = defaults.Rename
+	}
+	if r.Types == nil {
+		r.Types = defaults.Types
+	}
+	if r.Nulls == nil {
+		r.Nulls = defaults.Nulls
+	}
+}
+
+var (
+	listItem = regexp.MustCompile(`(?:"[^"]*"|\[[^\]]*\]|\([^)]*\)|[^,;\r\n])+`)
+	pairItem = regexp.MustCompile(`(?s)^("[^"]*"|\[[^\]]*\]|[^=]+?)\s*=(.*)$`)
+	wrapped  = regexp.MustCompile(`(?s)^(?:"([^"]*)"|\[([^\]]*)\]|'([^']*)')$`)
+)
+
+func unwrap(item string) string { return wrapped.ReplaceAllString(strings.TrimSpace(item), "$1$2$3") }
+
+func cutPair(item string) (name, value string, err error) {
+	m := pairItem.FindStringSubmatch(item)
+	if m == nil {
+		return "", "", fmt.Errorf("%s is not of the form name=value; put double quotes around a value that holds a comma", table.Quote(item))
+	}
+	return unwrap(m[1]), unwrap(m[2]), nil
+}
+
+func setCell(field request.Field, cell string) error {
+	text := strings.TrimSpace(cell)
+	// NULL is how Management Studio exports an empty cell.
+	switch blank := text == "" || text == "NULL" && field.Name != "nulls"; {
+	case blank && field.Name == "active":
+		return field.Set("false")
+	case (field.Name == "delimiter" || field.Name == "newlineText") && cell != "" && text != "NULL":
+		return field.Set(cell)
+	case blank:
+		return nil
+	case field.Kind() == request.Boolean:
+		truth, ok := table.ParseBool([]byte(text))
+		if !ok {
+			return fmt.Errorf("%s is not 1, 0, true, false, yes or no", table.Quote(text))
+		}
+		return field.Set(strconv.FormatBool(truth))
+	case field.Kind() == request.List, field.Kind() == request.Object:
+		return setItems(field, text)
+	}
+	return field.Set(text)
+}
+
+func setItems(field request.Field, list string) error {
+	for _, item := range listItem.FindAllString(list, -1) {
+		if item = strings.TrimSpace(item); item == "" {
+			continue
+		}
+		if field.Kind() == request.Object {
+			name, value, err := cutPair(item)
+			if err != nil {
+				return err
+			}
+			item = name + "=" + value
+		}
+		if err := field.Set(unwrap(item)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *route) parseName() (err error) {
+	name := r.Table
+	if r.Schema != "" {
+		name = tsql.Identifier(unwrap(r.Schema)) + "." + name
+	}
+	if r.Table == "" {
+		return errors.New("the table is blank")
+	}
+	r.name, err = tsql.ParseName(name)
+	return err
+}
+
+func (r *route) check() error {
+	if err := table.Choose("mode", &r.Mode, string(tsql.Append), string(tsql.Upsert), string(tsql.Replace)); err != nil {
+		return err
+	}
+	r.Mode, r.Newlines = cmp.Or(r.Mode, string(tsql.Append)), cmp.Or(r.Newlines, table.KeepNewlines)
+	if r.Path == "" && r.Prefix == "" {
+		return errors.New("the path and the prefix are both blank")
+	}
+	if _, err := r.added(""); err != nil {
+		return fmt.Errorf("add: %w", err)
+	}
+	return r.Check()
+}
+
+var placeholder = regexp.MustCompile(`^\{.*\}$`)
+
+// added is the value of each added column for one file.
+func (r *route) added(path string) (map[string]string, error) {
+	values := map[string]string{}
+	for _, item := range r.Add {
+		name, value, err := cutPair(item)
+		if err != nil {
+			return nil, err
+		}
+		switch lower := strings.ToLower(value); {
+		case lower == "{file}":
+			value = path[strings.LastIndexByte(path, '/')+1:]
+		case lower == "{path}":
+			value = path
+		case lower == tsql.LoadTime:
+			value = tsql.LoadTime
+		case placeholder.MatchString(value):
+			return nil, fmt.Errorf("%s is not {file}, {path} or {time}", table.Quote(value))
+		}
+		values[name] = value
+	}
+	return values, nil
+}
+
+func (r *route) label() string {
+	if r.name == (tsql.Name{}) {
+		return cmp.Or(r.Table, fmt.Sprintf("line %d", r.line))
+	}
+	return r.name.Schema + "." + r.name.Table
+}
+
+// refuseSharedReplace keeps one row from deleting what another has loaded.
+func refuseSharedReplace(routes []*route, mapping string) {
+	first := map[string]*route{}
+	for _, r := range routes {
+		if !r.Active || r.fault != nil {
+			continue
+		}
+		switch other := first[tableKey(r.name)]; {
+		case other == nil:
+			first[tableKey(r.name)] = r
+		case r.Mode == string(tsql.Replace) || other.Mode == string(tsql.Replace):
+			r.fault = table.Errorf(badMapping, "%s lines %d and %d load the same table, and a replace would delete the other's rows; "+
+				"keep one, or use append or upsert", mapping, other.line, r.line)
+			other.fault = r.fault
+		}
+	}
+}

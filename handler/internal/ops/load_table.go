@@ -1,0 +1,200 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"sluice/handler/internal/lake"
+	"sluice/handler/internal/table"
+	"sluice/handler/internal/tsql"
+)
+
+// tableLoad is the work of one row of the mapping.
+type tableLoad struct {
+	*load
+	route  *route
+	result *LoadedTable
+
+	files   selection
+	target  *tsql.Target
+	ledger  *tsql.Ledger
+	history history
+}
+
+// run stops at the first file that fails, since those after it may build on it.
+func (t *tableLoad) run(ctx context.Context) error {
+	if t.route.fault != nil {
+		return t.route.fault
+	}
+	files, err := t.list(ctx)
+	if err != nil {
+		return err
+	}
+	files = t.sortOut(files)
+	var passedOver []lake.Info
+	if last := len(files) - 1; t.mode() == tsql.Replace && last > 0 {
+		passedOver, files = files[:last], files[last:]
+	}
+	for _, file := range passedOver {
+		t.skip(file, "not-newest")
+	}
+	if err := t.findTarget(ctx, files); err != nil {
+		return err
+	}
+	for i, file := range files {
+		if err := t.loadFile(ctx, file); err != nil {
+			for _, later := range files[i+1:] {
+				t.report(LoadedFile{Path: later.Path, Status: fileWaiting})
+			}
+			return about(file.Path, err)
+		}
+	}
+	t.warnOfLateFile(passedOver)
+	return nil
+}
+
+func (t *tableLoad) mode() tsql.Mode { return tsql.Mode(t.route.Mode) }
+
+// warnOfLateFile catches names that do not sort by date, such as 31-01-2024 and 01-02-2024.
+func (t *tableLoad) warnOfLateFile(passedOver []lake.Info) {
+	last := t.history.last
+	if i := slices.IndexFunc(passedOver, func(f lake.Info) bool { return f.Modified.After(last.At.Add(time.Second)) }); i >= 0 && t.result.LoadedFiles == 0 && last.Path != "" {
+		t.warn(table.Warnf("late-file", "%s arrived after the last load, but is not loaded, because %s is later by name; "+
+			"if it is the newer, put the year first in the names", passedOver[i].Path, last.Path))
+	}
+}
+
+// Warnings and skipped files pile up over a long history, and Data Factory takes an answer of 4 MB.
+const mostTableWarnings, mostListedSkips = 50, 200
+
+func (t *tableLoad) warn(warnings ...table.Warning) {
+	for _, w := range warnings {
+		switch told := len(t.result.warnings); {
+		case told == mostTableWarnings:
+			w = table.Warnf("more-warnings", "further warnings are left out")
+		case told > mostTableWarnings:
+			return
+		}
+		t.result.warnings = append(t.result.warnings, table.Warnf(w.Code, "%s: %s", t.result.Table, w.Message))
+	}
+}
+
+func (t *tableLoad) skip(file lake.Info, reason string) {
+	t.report(LoadedFile{Path: file.Path, Status: fileSkipped, Reason: reason})
+}
+
+func (t *tableLoad) report(f LoadedFile) {
+	totals := &t.result.LoadTotals
+	switch f.Status {
+	case fileLoaded, fileChecked:
+		totals.add(LoadTotals{Rows: f.Rows, Counts: f.Counts, LoadedFiles: 1})
+	case fileMarked:
+		totals.MarkedFiles++
+	case fileSkipped:
+		if totals.SkippedFiles++; totals.SkippedFiles > mostListedSkips {
+			return
+		}
+	}
+	t.result.Files = append(t.result.Files, f)
+}
+
+// findTarget describes the table, which it first creates if it must and may, and reads its ledger.
+func (t *tableLoad) findTarget(ctx context.Context, files []lake.Info) (err error) {
+	if t.target, err = tsql.FindTarget(ctx, t.DataSQL, t.route.name); err != nil {
+		return err
+	}
+	if t.target == nil && !t.request.Create {
+		return table.Errorf(table.NotFound, "the database has no table %s, or the login may not see it; "+
+			"correct the mapping, or use the create option", t.route.name)
+	}
+	if t.target == nil {
+		if t.target, err = t.draft(ctx, files); t.target == nil || t.request.DryRun {
+			return err
+		}
+		if err := t.create(ctx); err != nil {
+			return err
+		}
+	}
+	t.ledger = tsql.NewLedger(t.DataSQL, t.target.Name)
+	return tsql.Retry(ctx, func() error { return t.refresh(ctx) })
+}
+
+// draft gives no table if there is nothing to make one from.
+func (t *tableLoad) draft(ctx context.Context, files []lake.Info) (*tsql.Target, error) {
+	var draft tsql.Draft
+	surveyed := false
+	for _, file := range files {
+		err := t.withFile(ctx, file, func(ctx context.Context, f *fileLoad) error { return f.survey(ctx, &draft) })
+		if err != nil && !isEmptyFile(err) {
+			return nil, about(file.Path, err)
+		}
+		surveyed = surveyed || err == nil
+	}
+	if !surveyed && len(files) > 0 {
+		return nil, table.Errorf(table.EmptyFile, "%s is empty, so it shows no columns to create the table with", files[0].Path)
+	}
+	if !surveyed {
+		return nil, nil
+	}
+	target, err := draft.Target(t.route.name)
+	if err == nil {
+		t.result.SQL = target.DDL()
+	}
+	return target, err
+}
+
+func isEmptyFile(err error) bool { return err != nil && Explain(err).Code == table.EmptyFile }
+
+// create goes on with the table that is there afterwards, whichever run made it.
+func (t *tableLoad) create(ctx context.Context) error {
+	t.creating.Lock()
+	defer t.creating.Unlock()
+	ledger := tsql.NewLedger(t.DataSQL, t.route.name)
+	failure := tsql.Retry(ctx, func() error {
+		if _, err := ledger.Refresh(ctx); err != nil {
+			return err
+		}
+		return ledger.Create(ctx, t.target, tsql.Entry{At: t.Now()})
+	})
+	if failure != nil {
+		t.result.SQL = ""
+	}
+	var err error
+	if t.target, err = tsql.FindTarget(ctx, t.DataSQL, t.route.name); t.target != nil {
+		return nil
+	}
+	return errors.Join(failure, err, table.Errorf(table.NotFound, "the table %s was not created", t.route.name))
+}
+
+func (t *tableLoad) refresh(ctx context.Context) error {
+	entries, err := t.ledger.Refresh(ctx)
+	glob := t.ledgerPath(t.files.glob)
+	for _, e := range entries {
+		t.history.add(e, lake.Match(glob, e.Path))
+	}
+	return err
+}
+
+// history is what a table's ledger says, since the table was last created.
+type history struct {
+	versions  map[string][]tsql.Entry // of each path, oldest first
+	contents  map[string]string       // a path that had each digest
+	last      tsql.Entry
+	lastNamed string // the last by name of the route's own files
+}
+
+func (h *history) add(e tsql.Entry, ofRoute bool) {
+	if e.Mode == tsql.Create {
+		*h = history{}
+		return
+	}
+	if h.versions == nil {
+		h.versions, h.contents = map[string][]tsql.Entry{}, map[string]string{}
+	}
+	h.versions[e.Path], h.contents[e.SHA256], h.last = append(h.versions[e.Path], e), e.Path, e
+	if ofRoute && rank(e.Path) > rank(h.lastNamed) {
+		h.lastNamed = e.Path
+	}
+}
