@@ -4,6 +4,10 @@ package ops
 func All() []Operation {
 	return []Operation{
 		define(Operation{
+			Name: "inspect", Summary: "Report a source's format, columns and types, with a mapping for Data Factory",
+			Example: "sluice inspect orders.csv",
+		}, (*Service).Inspect),
+		define(Operation{
 			Name: "convert", Summary: "Write one source as one Parquet file", Writes: true,
 			Example: "sluice convert orders.csv orders.parquet --date-order dmy",
 		}, (*Service).Convert),

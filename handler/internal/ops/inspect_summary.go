@@ -1,0 +1,69 @@
+package ops
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"sluice/handler/internal/table"
+)
+
+// Summary implements Result.
+func (r *InspectResult) Summary() string {
+	var out strings.Builder
+	fmt.Fprintln(&out, r.describeFormat())
+	if r.Rows != nil {
+		fmt.Fprintf(&out, "%s, ", table.Count(*r.Rows, "row"))
+	}
+	fmt.Fprintf(&out, "%s\n\n", table.Count(r.ColumnCount, "column"))
+
+	grid := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(grid, "NAME\tTYPE\tNULLS\tHEADER\tFIRST VALUES")
+	for i, c := range r.Columns {
+		nulls := "-"
+		if c.Nulls != nil {
+			nulls = strconv.FormatInt(*c.Nulls, 10)
+		}
+		fmt.Fprintf(grid, "%s\t%s\t%s\t%q\t%s\n", c.Name, c.Type, nulls, abridge(c.Source, 30), r.firstValues(i))
+	}
+	_ = grid.Flush()
+	return strings.TrimRight(out.String(), " \n")
+}
+
+func (r *InspectResult) describeFormat() string {
+	d := r.Dialect
+	switch {
+	case r.Format == formatWorkbook:
+		return "Sheet " + table.Quote(r.Sheet) + " of a workbook"
+	case d == nil:
+		return "SQL table or view"
+	}
+	facts := []string{"Delimited text", d.Encoding, fmt.Sprintf("delimiter %q", d.Delimiter)}
+	if r.Format == formatGzip {
+		facts[0] += " in gzip"
+	}
+	if d.Spaced {
+		facts[2] += " and a space"
+	}
+	if d.Escape != d.Quote {
+		facts = append(facts, "quotes escaped with "+d.Escape)
+	}
+	if d.HeaderLine == 0 {
+		return strings.Join(append(facts, "no header"), ", ")
+	}
+	return strings.Join(append(facts, fmt.Sprint("header on line ", d.HeaderLine)), ", ")
+}
+
+func (r *InspectResult) firstValues(column int) string {
+	const rows, characters = 3, 24
+	var values []string
+	for _, row := range r.Sample[:min(len(r.Sample), rows)] {
+		if row[column] == nil {
+			values = append(values, "null")
+		} else {
+			values = append(values, strconv.Quote(abridge(*row[column], characters)))
+		}
+	}
+	return strings.Join(values, ", ")
+}
