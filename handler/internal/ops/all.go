@@ -15,5 +15,9 @@ func All() []Operation {
 			Name: "load", Summary: "Load many files into many SQL tables, as a mapping table says", Writes: true,
 			Example: "sluice load sql:dbo.FileMappingMaster --dry-run",
 		}, (*Service).Load),
+		define(Operation{
+			Name: "register", Summary: "Create an external table over a folder of Parquet or delimited files", Writes: true,
+			Example: "sluice register exports/orders --table sales.orders --dry-run",
+		}, (*Service).Register),
 	}
 }

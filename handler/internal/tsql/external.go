@@ -44,6 +44,9 @@ type ExternalColumn struct {
 	Stored string
 }
 
+// ContainerPlaceholder starts the Folder of files that are in no lake yet.
+const ContainerPlaceholder = "<container>"
+
 const (
 	accountPlaceholder = "<storage-account>"
 	credentialName     = "sluice_lake"
@@ -76,7 +79,7 @@ func (e Engine) locate(t ExternalTable) (definition, error) {
 	d := definition{
 		ExternalTable: t, engine: e,
 		source:   "sluice_" + accountName(t.Account) + "_" + container,
-		root:     fmt.Sprintf(e.root, t.Account, url.PathEscape(container)),
+		root:     fmt.Sprintf(e.root, t.Account, container),
 		location: cmp.Or(inside, "/") + e.wildcard,
 	}
 	if err := checkIdentifier(table.BadRequest, "data source", d.source, table.MaxNameLength); err != nil {
@@ -113,8 +116,11 @@ func (e Engine) Script(t ExternalTable) (string, error) {
 }
 
 func placeholderNote(t ExternalTable) string {
-	if t.Account != "" {
+	switch {
+	case t.Account != "":
 		return ""
+	case strings.HasPrefix(t.Folder, ContainerPlaceholder):
+		return "-- These files are not in a lake: replace every " + accountPlaceholder + " and " + ContainerPlaceholder + " with where their folder will be.\n"
 	}
 	return "-- This lake is not in Azure: replace every " + accountPlaceholder + " with the account that will hold the files.\n"
 }
@@ -186,10 +192,10 @@ func (d definition) viewBody() string {
 // folderURL is percent-encoded, quotes included, and ends in a slash.
 func (d definition) folderURL(folder string) string {
 	parts := strings.Split(folder, "/")
-	for i, part := range parts {
-		parts[i] = url.PathEscape(part)
+	for i := 1; i < len(parts); i++ { // The container and the account need none, and may be placeholders.
+		parts[i] = url.PathEscape(parts[i])
 	}
-	return fmt.Sprintf(d.engine.root, strings.ReplaceAll(d.Account, "'", "%27"), strings.Join(parts, "/")) + "/"
+	return strings.ReplaceAll(fmt.Sprintf(d.engine.root, d.Account, strings.Join(parts, "/")), "'", "%27") + "/"
 }
 
 // dropOwn drops the table if it points into the folder that it owns or, with none, just where it will point again.

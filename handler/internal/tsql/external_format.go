@@ -16,6 +16,14 @@ type TextFormat struct {
 	Gzip      bool
 }
 
+func (f TextFormat) String() string {
+	described := fmt.Sprintf("the delimiter %s and %s above the data", table.Quote(f.Delimiter), table.Count(f.SkipLines, "line"))
+	if f.Gzip {
+		described += ", in gzip"
+	}
+	return described
+}
+
 const mostSkippedLines = 14
 
 // FileFormat is the statement that creates a file format for delimited text, unless it exists.

@@ -20,6 +20,8 @@ const (
 	sizedBinary = "binary"
 )
 
+const fixedBytes = "FIXED_LEN_BYTE_ARRAY"
+
 var kindDeclarations = map[table.Kind]string{
 	table.String: sizedText, table.Boolean: "bit", table.Int64: "bigint", table.Double: "float",
 	table.Date: "date", table.Timestamp: "datetime2(6)", table.TimestampTZ: "datetime2(6)",
@@ -31,7 +33,7 @@ var (
 		"BOOLEAN": "bit", "FLOAT": "real", "DOUBLE": "float",
 		"INT8": "smallint", "INT16": "smallint", "INT32": "int", "INT64": "bigint",
 		"UINT8": "tinyint", "UINT16": "int", "UINT32": "bigint", "UINT64": "decimal(20,0)",
-		"STRING": sizedText, "ENUM": sizedText, "BYTE_ARRAY": sizedBinary, "FIXED_LEN_BYTE_ARRAY": sizedBinary,
+		"STRING": sizedText, "ENUM": sizedText, "BYTE_ARRAY": sizedBinary, fixedBytes: sizedBinary,
 		"UUID": "uniqueidentifier", "DATE": "date", "TIME_MILLIS": "time(6)",
 		"TIMESTAMP_MILLIS": "datetime2(6)", "INT96": "datetime2(7)",
 	}
@@ -70,7 +72,7 @@ func (e Engine) SQLType(c ExternalColumn) (string, error) {
 	case declared == "":
 		return "", table.Errorf(Unreadable, "column %s is %s in Parquet, which the %s engine does not read; "+
 			"write it as another type, such as text, or a timestamp in milliseconds", table.Quote(c.Name), c.Stored, e.Name)
-	case c.Stored == "FIXED_LEN_BYTE_ARRAY" && 0 < c.Width && c.Width <= longestInRow:
+	case c.Stored == fixedBytes && 0 < c.Width && c.Width <= longestInRow:
 		return fmt.Sprintf("binary(%d)", c.Width), nil
 	case declared == sizedBinary:
 		return sizedType("varbinary", e.Width(c.Width)), nil
@@ -80,6 +82,11 @@ func (e Engine) SQLType(c ExternalColumn) (string, error) {
 		return sizedType("varchar", e.Width(c.Width)), nil
 	}
 	return declared, nil
+}
+
+// IsSized reports whether a stored column's values may have any length, so that its type takes a width class.
+func (e Engine) IsSized(c ExternalColumn) bool {
+	return c.Stored != fixedBytes && (e.stored[c.Stored] == sizedText || e.stored[c.Stored] == sizedBinary)
 }
 
 func sizedType(name string, width int) string {
@@ -119,16 +126,11 @@ func (e Engine) declareColumns(t ExternalTable) ([]declaredColumn, error) {
 		return nil, table.Errorf(table.TooLarge, "the table %s would have %d columns, and SQL takes %d; divide them among several tables",
 			t.Name, len(t.Columns), mostExternalColumns)
 	}
+	if err := checkColumnNames(t.Columns); err != nil {
+		return nil, err
+	}
 	columns := make([]declaredColumn, len(t.Columns))
-	taken := make(map[string]string, len(t.Columns))
 	for i, c := range t.Columns {
-		if err := checkIdentifier(Unreadable, "column", c.Name, table.MaxNameLength); err != nil {
-			return nil, err
-		}
-		if other, repeated := taken[table.Fold(c.Name)]; repeated {
-			return nil, table.Errorf(Unreadable, "the columns %s and %s have one name in SQL; rename one", table.Quote(other), table.Quote(c.Name))
-		}
-		taken[table.Fold(c.Name)] = c.Name
 		declared, err := e.SQLType(c)
 		if err != nil {
 			return nil, err
@@ -143,6 +145,20 @@ func (e Engine) declareColumns(t ExternalTable) ([]declaredColumn, error) {
 			"have fewer columns with text over %d bytes (for register, see the textWidth option)", t.Name, width, e.Name, e.widestRow, NarrowWidth)
 	}
 	return columns, nil
+}
+
+func checkColumnNames(columns []ExternalColumn) error {
+	taken := make(map[string]string, len(columns))
+	for _, c := range columns {
+		if err := checkIdentifier(Unreadable, "column", c.Name, table.MaxNameLength); err != nil {
+			return err
+		}
+		if other, repeated := taken[table.Fold(c.Name)]; repeated {
+			return table.Errorf(Unreadable, "the columns %s and %s have one name in SQL; rename one", table.Quote(other), table.Quote(c.Name))
+		}
+		taken[table.Fold(c.Name)] = c.Name
+	}
+	return nil
 }
 
 var sizedSyntax = regexp.MustCompile(`^(n?)(?:varchar|varbinary|binary)\((\d+)\)$`)

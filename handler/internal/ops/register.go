@@ -1,0 +1,157 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"sluice/handler/internal/table"
+	"sluice/handler/internal/tsql"
+)
+
+// RegisterRequest asks for an external table over a folder that any program wrote.
+type RegisterRequest struct {
+	Folder    string `json:"folder" arg:"[FOLDER]" help:"a folder of Parquet files, or of delimited ones; only setup can do without (default there: where tables are kept)"`
+	Table     string `json:"table,omitempty" help:"the SQL table, as schema.name (default: dbo and the folder's name)"`
+	DryRun    bool   `json:"dryRun,omitempty" help:"give the script, and run nothing"`
+	Verify    bool   `json:"verify,omitempty" help:"query every column afterwards, and compare the row count with the files'"`
+	Collation string `json:"collation,omitempty" help:"collation of the text columns (default: the setting's, or the engine's)"`
+	TextWidth int    `json:"textWidth,omitempty" help:"bytes that a text column must hold at least (default: for Parquet, the engine's limit short of max; for text, the longest value)"`
+
+	Setup    bool   `json:"setup,omitempty" help:"give the one-time script for an administrator instead, and run nothing"`
+	Database string `json:"database,omitempty" help:"with setup: the database to create, on an engine that needs one"`
+	User     string `json:"user,omitempty" help:"with setup: the identity that sluice runs as"`
+
+	// Of the options for reading, these are the ones that a SQL engine can follow.
+	Delimiter string                `json:"delimiter,omitempty" help:"for text: what stands between fields (default: detected)"`
+	Quote     string                `json:"quote,omitempty" help:"for text: the character around a field, or none (default: the double quote)"`
+	Header    *bool                 `json:"header,omitempty" help:"for text: whether the first row names the columns (default: detected)"`
+	SkipRows  *int                  `json:"skipRows,omitempty" help:"for text: lines to skip at the top of each file (default: title lines are detected)"`
+	Types     map[string]table.Type `json:"types,omitempty" flag:"type" help:"for text: a column's type, as name=type"`
+	Rename    map[string]string     `json:"rename,omitempty" help:"for text: a column's new name, as old=new"`
+	AllText   bool                  `json:"allText,omitempty" help:"for text: infer no types"`
+}
+
+func (r RegisterRequest) options() table.Options {
+	return table.Options{
+		Delimiter: r.Delimiter, Quote: r.Quote, Header: r.Header, SkipRows: r.SkipRows, Types: r.Types, Rename: r.Rename, AllText: r.AllText,
+	}
+}
+
+// RegisterResult tells what the table is, and what was done about it.
+type RegisterResult struct {
+	Outcome
+	Table    string             `json:"table,omitempty"`
+	Action   tsql.Action        `json:"action,omitempty"` // empty if nothing was run
+	Verified bool               `json:"verified"`
+	Files    int                `json:"files"`
+	Rows     int64              `json:"rows"`
+	Columns  []RegisteredColumn `json:"columns,omitempty"`
+	SQL      string             `json:"sql"`
+}
+
+// RegisteredColumn is a column as the table declares it.
+type RegisteredColumn struct {
+	Name    string `json:"name"`
+	SQLType string `json:"sqlType"`
+}
+
+// Summary is the script alone if it was not run, so that it can be saved or piped.
+func (r *RegisterResult) Summary() string {
+	if r.Action == "" {
+		return strings.TrimSuffix(r.SQL, "\n")
+	}
+	summary := fmt.Sprintf("%s %s: %s over %s in %s", r.Table, r.Action,
+		table.Count(len(r.Columns), "column"), table.Count(r.Rows, "row"), table.Count(r.Files, "file"))
+	if r.Verified {
+		summary += ", verified"
+	}
+	return summary
+}
+
+// Register makes an external table over a folder, or gives the script that would.
+func (s *Service) Register(ctx context.Context, req RegisterRequest) (*RegisterResult, error) {
+	if err := s.checkRegister(req); err != nil {
+		return nil, err
+	}
+	folder := strings.TrimRight(filepath.ToSlash(cmp.Or(req.Folder, s.Layout.Curated, "curated")), "/")
+	external, err := s.externalOver(folder, req)
+	if err != nil {
+		return nil, err
+	}
+	if req.Setup {
+		script, err := s.Engine.Setup(external, req.Database, req.User)
+		return &RegisterResult{SQL: script}, err
+	}
+	result, err := s.surveyFolder(ctx, folder, req, &external)
+	if err != nil {
+		return nil, err
+	}
+	if result.SQL, err = s.Engine.Script(external); err != nil {
+		return nil, err
+	}
+	for _, c := range external.Columns {
+		declared, _ := s.Engine.SQLType(c) // the script has them all
+		result.Columns = append(result.Columns, RegisteredColumn{c.Name, declared})
+	}
+	if req.DryRun {
+		return result, nil
+	}
+	if why := s.whyNotRegistered(); why != "" {
+		result.Warnings = append(result.Warnings, table.Warnf("not-registered", "the script was not run, since %s", why))
+		return result, nil
+	}
+	if result.Action, err = s.Engine.Register(ctx, s.ExternalSQL, external); err != nil {
+		return nil, err
+	}
+	if req.Verify {
+		err = s.Engine.Verify(ctx, s.ExternalSQL, external, result.Rows)
+		result.Verified = err == nil
+	}
+	return result, err
+}
+
+func (s *Service) whyNotRegistered() string {
+	switch {
+	case s.ExternalSQL == nil:
+		return "SLUICE_EXTERNAL_SQL is not set"
+	case !s.hasLake():
+		return "no SQL engine reaches a local folder (see the lake setting)"
+	}
+	return ""
+}
+
+func (s *Service) checkRegister(req RegisterRequest) error {
+	switch {
+	case req.Folder == "" && !req.Setup:
+		return table.Errorf(table.BadRequest, "folder is required, unless setup is set")
+	case req.Verify && (req.DryRun || req.Setup):
+		return table.Errorf(table.BadRequest, "verify queries the table, so it cannot go with dryRun or setup")
+	case req.Verify && s.whyNotRegistered() != "":
+		return table.Errorf(table.BadRequest, "verify cannot query the table, since %s", s.whyNotRegistered())
+	case !req.Setup && req.Database+req.User != "":
+		return table.Errorf(table.BadRequest, "database and user go with setup; tables are created where SLUICE_EXTERNAL_SQL says")
+	case req.TextWidth < 0:
+		return table.Errorf(table.BadRequest, "textWidth cannot be negative")
+	}
+	return s.Engine.CheckCollation(cmp.Or(req.Collation, s.Collation))
+}
+
+// externalOver names the table and places it. Its columns are still to be found.
+func (s *Service) externalOver(folder string, req RegisterRequest) (external tsql.ExternalTable, err error) {
+	if s.checkPath(folder+"/file") != nil {
+		return external, cmp.Or[error](s.checkPath(folder), table.Errorf(table.BadRequest, "%s is not a folder in the lake", table.Quote(folder)))
+	}
+	external = tsql.ExternalTable{Account: s.Store.Account(), Folder: folder, Collation: cmp.Or(req.Collation, s.Collation)}
+	if !s.hasLake() && req.Folder != "" {
+		absolute, _ := filepath.Abs(folder)
+		external.Folder = tsql.ContainerPlaceholder + "/" + filepath.Base(absolute)
+	}
+	external.Name = tsql.Name{Schema: tsql.DefaultSchema, Table: table.CleanName(filepath.Base(external.Folder))}
+	if req.Table != "" {
+		external.Name, err = tsql.ParseName(req.Table)
+	}
+	return external, err
+}

@@ -1,0 +1,240 @@
+package ops
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"reflect"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"sluice/handler/internal/delimited"
+	"sluice/handler/internal/lake"
+	"sluice/handler/internal/parquetfile"
+	"sluice/handler/internal/table"
+	"sluice/handler/internal/tsql"
+)
+
+// filesAtOnce is how many files are surveyed side by side. Only their columns are kept afterwards.
+const filesAtOnce = 16
+
+// surveyed is what one file adds to its table.
+type surveyed struct {
+	tsql.File
+	warnings []table.Warning
+}
+
+// surveyFolder gives the table the columns and the format of the files that the engine will read.
+func (s *Service) surveyFolder(ctx context.Context, folder string, req RegisterRequest, external *tsql.ExternalTable) (*RegisterResult, error) {
+	files, warnings, err := s.tableFiles(ctx, folder)
+	if err != nil {
+		return nil, err
+	}
+	survey, err := s.surveyorFor(ctx, files, req)
+	if err != nil {
+		return nil, err
+	}
+	all := tsql.Files{Engine: s.Engine}
+	for some := range slices.Chunk(files, filesAtOnce) {
+		found, failures := make([]surveyed, len(some)), make([]error, len(some))
+		var group errgroup.Group
+		for i, file := range some {
+			group.Go(func() error {
+				found[i], failures[i] = survey(file)
+				return nil
+			})
+		}
+		_ = group.Wait() // the first failure in order of path is the one to tell
+		for i, file := range found {
+			if failures[i] != nil {
+				return nil, about(some[i].Path, failures[i])
+			}
+			if err := all.Add(file.File); err != nil {
+				return nil, err
+			}
+			warnings = appendNewCodes(warnings, file.Path, file.warnings)
+		}
+	}
+	columns, sparse := all.Columns()
+	external.Columns, external.Text = columns, all.Text()
+	outcome := Outcome{Warnings: append(warnings, sparse...)}
+	return &RegisterResult{Outcome: outcome, Table: external.Name.String(), Files: len(files), Rows: all.Rows}, nil
+}
+
+// appendNewCodes keeps one warning of each kind, however many files there are.
+func appendNewCodes(warnings []table.Warning, path string, more []table.Warning) []table.Warning {
+	for _, w := range more {
+		if !slices.ContainsFunc(warnings, func(old table.Warning) bool { return old.Code == w.Code }) {
+			warnings = append(warnings, table.Warnf(w.Code, "%s: %s", path, w.Message))
+		}
+	}
+	return warnings
+}
+
+// tableFiles lists the files that hold the rows of a table over the folder.
+func (s *Service) tableFiles(ctx context.Context, folder string) (files []lake.Info, warnings []table.Warning, _ error) {
+	if lake.IsGlob(folder) {
+		return nil, nil, table.Errorf(table.BadRequest, "%s has a wildcard; a table is over all of one folder", table.Quote(folder))
+	}
+	isHidden := func(name string) bool { return strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") }
+	for file, err := range s.Store.List(ctx, folder+"/") {
+		if err != nil {
+			return nil, nil, err
+		}
+		warn := func(code table.Code, message string) {
+			warnings = appendNewCodes(warnings, file.Path, []table.Warning{{Code: code, Message: message}})
+		}
+		names := strings.Split(strings.TrimPrefix(file.Path, folder+"/"), "/")
+		switch subfolders := names[:len(names)-1]; {
+		case slices.Contains(subfolders, "_delta_log"):
+			return nil, nil, table.Errorf(tsql.Unreadable, "%s holds a Delta table, whose files include rows that were since changed or deleted; "+
+				"query it with FORMAT = 'DELTA', or export it as plain Parquet", folder)
+		case isHidden(names[len(subfolders)]):
+		case slices.ContainsFunc(subfolders, isHidden):
+			warn("hidden-folder", "left out, as is any file in a folder that starts with _ or a dot; the verify option shows whether the engine agrees")
+		case file.Size == 0:
+			warn("empty-file", "left out, as is any empty file; delete it if the engine stumbles on it")
+		case len(subfolders) > 0 && !s.Engine.Subfolders:
+			return nil, nil, table.Errorf(tsql.Unreadable, "%s is in a subfolder, which the %s engine is not known to read; register each folder by itself",
+				file.Path, s.Engine.Name)
+		default:
+			if strings.Contains(strings.Join(subfolders, "/"), "=") {
+				warn("partition-folders", "a folder named column=value does not become a column of an external table")
+			}
+			files = append(files, file)
+		}
+	}
+	if len(files) > 0 {
+		return files, warnings, nil
+	}
+	if _, err := s.Store.Stat(ctx, folder); err == nil {
+		return nil, nil, table.Errorf(table.BadRequest, "%s is a file; a table is over a folder, so name the one that holds it", folder)
+	}
+	return nil, nil, table.Errorf(table.NotFound, "%s holds no files, apart from any that are empty or start with _ or a dot", folder)
+}
+
+// surveyorFor takes the files for Parquet if one is named so, or the first starts so.
+func (s *Service) surveyorFor(ctx context.Context, files []lake.Info, req RegisterRequest) (func(lake.Info) (surveyed, error), error) {
+	options := req.options()
+	isParquet := slices.ContainsFunc(files, func(f lake.Info) bool { return strings.HasSuffix(strings.ToLower(f.Path), ".parquet") })
+	if !isParquet {
+		start := make([]byte, len("PAR1"))
+		if _, err := lake.NewReaderAt(ctx, s.Store, files[0]).ReadAt(start, 0); err != nil && !errors.Is(err, io.EOF) {
+			return nil, err
+		}
+		isParquet = string(start) == "PAR1"
+	}
+	switch {
+	case !isParquet:
+		err := options.Check()
+		return func(file lake.Info) (surveyed, error) { return s.surveyText(ctx, file, options, req.TextWidth) }, err
+	case !reflect.ValueOf(options).IsZero():
+		return nil, table.Errorf(table.BadRequest, "the files are Parquet, which gives its own names and types; leave out the options for text")
+	}
+	return func(file lake.Info) (surveyed, error) {
+		return s.surveyParquet(ctx, file, cmp.Or(req.TextWidth, s.Engine.WidthLimit()))
+	}, nil
+}
+
+// surveyParquet reads the footer alone.
+func (s *Service) surveyParquet(ctx context.Context, file lake.Info, textWidth int) (found surveyed, _ error) {
+	footer, err := parquetfile.ReadFooter(ctx, s.Store, file)
+	if err != nil {
+		return found, err
+	}
+	stored, err := parquetfile.StoredColumns(footer)
+	found.File = tsql.File{Path: file.Path, Rows: footer.NumRows}
+	for _, c := range stored {
+		column := tsql.ExternalColumn{Name: c.Name, Stored: c.Stored, Type: c.Decimal, Width: int(min(c.Least, tsql.MaxWidth))}
+		if s.Engine.IsSized(column) {
+			column.Width = s.Engine.Width(max(column.Width, textWidth))
+			if c.Most > int64(column.Width) {
+				found.warnings = append(found.warnings, table.Warnf("width-assumed", "Parquet does not record the length of text, so column %s "+
+					"and those like it are taken to fit %d bytes; a longer value fails the query (see the verify and textWidth options)", table.Quote(c.Name), column.Width))
+			}
+		}
+		found.Columns = append(found.Columns, column)
+	}
+	return found, err
+}
+
+// surveyText reads the whole file, since any row may be one that the engine would misread.
+func (s *Service) surveyText(ctx context.Context, file lake.Info, o table.Options, textWidth int) (found surveyed, _ error) {
+	ctx, done, err := awaitTurn(ctx, file.Size)
+	if err != nil {
+		return found, err
+	}
+	defer done()
+	reader, format, err := s.openAsEngine(ctx, file, o)
+	if err != nil {
+		return found, err
+	}
+	defer reader.Close()
+	columns, unknown, err := o.Declare(reader.Columns())
+	if err == nil && len(unknown) > 0 {
+		err = table.Errorf(table.BadRequest, "%s", (&rows{columns: columns, unknown: unknown}).unknownNames().Message)
+	}
+	if err != nil {
+		return found, err
+	}
+	survey, err := s.Engine.SurveyText(format, columns)
+	for batch := new(table.Batch); err == nil; {
+		if err = reader.Read(batch); err == nil {
+			err = survey.Observe(batch)
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		return found, err
+	}
+	found.File, err = survey.File(file.Path, reader.LinesRead(), textWidth)
+	found.warnings = reader.Warnings()
+	return found, err
+}
+
+// openAsEngine refuses a file whose way of writing no file format describes.
+func (s *Service) openAsEngine(ctx context.Context, file lake.Info, o table.Options) (_ *delimited.Reader, f tsql.TextFormat, _ error) {
+	in, err := s.openFile(ctx, file)
+	if err != nil {
+		return nil, f, err
+	}
+	defer in.close()
+	if in.format == formatWorkbook {
+		return nil, f, table.Errorf(tsql.Unreadable, "no SQL engine reads a workbook or a zip archive; write it as Parquet with sluice convert")
+	}
+	text, err := in.text(ctx)
+	if err != nil {
+		return nil, f, err
+	}
+	const byteOrderMark = "\uFEFF"
+	buffered := bufio.NewReader(text)
+	start, _ := buffered.Peek(len(byteOrderMark))
+	isMarked := string(start) == byteOrderMark
+	reader, err := delimited.Open(readCloser{buffered, text}, o)
+	if err != nil {
+		_ = text.Close()
+		return nil, f, err
+	}
+	written := reader.Format()
+	f = tsql.TextFormat{Delimiter: written.Delimiter, Quote: written.Quote, SkipLines: int(written.LinesAbove), Gzip: in.format == formatGzip}
+	var hazard string
+	switch {
+	case written.Encoding != "utf-8":
+		hazard = "it is in " + written.Encoding
+	case isMarked && f.SkipLines == 0:
+		hazard = "a byte order mark stands before its first value"
+	case written.Quote != "" && written.Escape != written.Quote:
+		hazard = "it escapes quotes with " + written.Escape
+	case written.Spaced:
+		hazard = "it has a space after each delimiter"
+	case f.Gzip != strings.HasSuffix(file.Path, ".gz"):
+		hazard = "its name does not tell by .gz whether it is gzip"
+	default:
+		return reader, f, nil
+	}
+	_ = reader.Close()
+	return nil, f, s.Engine.Misread("%s", hazard)
+}

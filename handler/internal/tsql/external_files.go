@@ -1,0 +1,140 @@
+package tsql
+
+import (
+	"fmt"
+
+	"sluice/handler/internal/table"
+)
+
+// SchemaConflict is the failure of files that cannot be one table.
+const SchemaConflict table.Code = "schema-conflict"
+
+// File is what one file shows of the table over its folder.
+type File struct {
+	Path    string
+	Rows    int64
+	Columns []ExternalColumn
+	Text    *TextFormat // nil for Parquet
+
+	reads []kindSet // for each column of text, what the engine could read it as
+}
+
+// Files gathers the files of a folder into one table.
+type Files struct {
+	Engine Engine
+	Rows   int64
+
+	count   int
+	first   File
+	columns []gathered
+	index   map[string]int // by folded name
+}
+
+type gathered struct {
+	ExternalColumn
+	reads kindSet
+	from  string // the first file that has it
+	files int
+}
+
+// Add refuses a file that the engine could not read as it does the earlier ones.
+func (g *Files) Add(file File) error {
+	if g.count++; g.count == 1 {
+		g.first, g.index = file, map[string]int{}
+	}
+	if err := g.checkShape(file); err != nil {
+		return err
+	}
+	g.Rows += file.Rows
+	for i, c := range file.Columns {
+		at, known := g.index[table.Fold(c.Name)]
+		if !known {
+			at, g.index[table.Fold(c.Name)] = len(g.columns), len(g.columns)
+			g.columns = append(g.columns, gathered{ExternalColumn: c, reads: everyKind, from: file.Path})
+		}
+		have := &g.columns[at]
+		if err := g.checkColumn(*have, c, file.Path); err != nil {
+			return err
+		}
+		have.Width, have.files = max(have.Width, c.Width), have.files+1
+		if file.Text != nil {
+			have.reads &= file.reads[i]
+		}
+	}
+	return nil
+}
+
+func conflict(a, b, format string, args ...any) error {
+	return table.Errorf(SchemaConflict, "%s and %s cannot be one table: %s; move one to another folder, or write it like the other",
+		a, b, fmt.Sprintf(format, args...))
+}
+
+func (g *Files) checkShape(file File) error {
+	first := g.first
+	if file.Text != nil && *file.Text != *first.Text {
+		return conflict(first.Path, file.Path, "the first has %s, and the second %s", first.Text, file.Text)
+	}
+	if err := checkColumnNames(file.Columns); err != nil {
+		return fmt.Errorf("%s: %w", file.Path, err)
+	}
+	if file.Text == nil && !g.Engine.BindsByPosition {
+		return nil
+	}
+	nameAt := func(f File, i int) string {
+		if i >= len(f.Columns) {
+			return "missing"
+		}
+		return table.Quote(f.Columns[i].Name)
+	}
+	for i := range max(len(first.Columns), len(file.Columns)) {
+		if a, b := nameAt(first, i), nameAt(file, i); table.Fold(a) != table.Fold(b) {
+			return conflict(first.Path, file.Path, "these files are read by position, and column %d is %s in the first but %s in the second", i+1, a, b)
+		}
+	}
+	return nil
+}
+
+func (g *Files) checkColumn(have gathered, c ExternalColumn, path string) error {
+	if c.Stored == "" {
+		return nil
+	}
+	if c.Name != have.Name && !g.Engine.BindsByPosition {
+		return conflict(have.from, path, "the column %s is spelt %s in the second, where the engine would read it as NULL",
+			table.Quote(have.Name), table.Quote(c.Name))
+	}
+	if c.Stored != fixedBytes {
+		c.Width = have.Width
+	}
+	is, err := g.Engine.SQLType(c)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	if was, _ := g.Engine.SQLType(have.ExternalColumn); was != is {
+		return conflict(have.from, path, "the column %s is %s (%s) in the first but %s (%s) in the second",
+			table.Quote(c.Name), have.Stored, was, c.Stored, is)
+	}
+	return nil
+}
+
+// Text is the format that the files share, or nil for Parquet.
+func (g *Files) Text() *TextFormat { return g.first.Text }
+
+// Columns are those of all the files so far, in the order in which they first appear.
+func (g *Files) Columns() (columns []ExternalColumn, warnings []table.Warning) {
+	var sparse []gathered
+	for _, c := range g.columns {
+		if c.files < g.count {
+			sparse = append(sparse, c)
+		}
+		if g.Text() != nil && c.Type.Kind == table.String {
+			c.Type.Kind = c.reads.narrowest()
+		}
+		columns = append(columns, c.ExternalColumn)
+	}
+	if len(sparse) > 0 {
+		c := sparse[0]
+		warnings = append(warnings, table.Warnf("columns-missing", "some files lack %s, and give NULL there: %s is in %d of %d files, such as %s",
+			table.Count(len(sparse), "column"), table.Quote(c.Name), c.files, g.count, c.from))
+	}
+	return columns, warnings
+}

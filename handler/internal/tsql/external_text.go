@@ -1,0 +1,170 @@
+package tsql
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"sluice/handler/internal/table"
+)
+
+// Misread refuses delimited text that an engine would read as other rows or values than it has.
+func (e Engine) Misread(format string, args ...any) error {
+	remedy := "sluice scrub"
+	if !e.Text.Quotes {
+		remedy += " --polybase"
+	}
+	return table.Errorf(Unreadable, "%s, which the %s engine would misread; write a clean copy with %s, or Parquet with sluice convert",
+		fmt.Sprintf(format, args...), e.Name, remedy)
+}
+
+// TextSurvey follows a delimited file as an engine will read it: line by line, and with no
+// spelling of a number or a date but its own.
+type TextSurvey struct {
+	engine Engine
+	format TextFormat
+	survey *table.Survey
+	spelt  []kindSet
+}
+
+// SurveyText starts on a file whose columns have been through Options.Declare.
+func (e Engine) SurveyText(f TextFormat, columns []table.Column) (*TextSurvey, error) {
+	s := &TextSurvey{engine: e, format: f, survey: table.NewSurvey(columns, table.Options{})}
+	for _, c := range columns {
+		if strings.ContainsAny(c.Source, "\r\n") {
+			return nil, e.Misread("the header of column %s has a line break", c.Name)
+		}
+		s.spelt = append(s.spelt, everyKind)
+		if c.Declared {
+			s.spelt[len(s.spelt)-1] = 1 << c.Type.Kind
+		}
+	}
+	return s, e.checkText(f)
+}
+
+// Observe takes the next rows, and refuses the first that the engine would misread.
+func (s *TextSurvey) Observe(b *table.Batch) error {
+	if len(b.Rejects) > 0 {
+		bad := b.Rejects[0]
+		return table.Errorf(table.BadRow, "line %d: %s; correct it, or set it aside with sluice scrub --max-bad-rows: %s", bad.Line, bad.Reason, table.Quote(bad.Raw))
+	}
+	for row, line := range b.Lines {
+		if err := s.checkLines(s.survey.Rows+int64(row), line-1); err != nil {
+			return err
+		}
+		for column := range b.Width {
+			if err := s.observeCell(b.Cell(row, column), line, column, b.HasBreaks); err != nil {
+				return err
+			}
+		}
+	}
+	s.survey.Observe(b)
+	return nil
+}
+
+// checkLines expects each line so far to be a row, apart from those that the format skips.
+func (s *TextSurvey) checkLines(rows, lines int64) error {
+	if known := int64(s.format.SkipLines) + rows; known < lines {
+		return s.engine.Misread("line %d is blank or is no row of the table", known+1)
+	}
+	return nil
+}
+
+func (s *TextSurvey) observeCell(cell []byte, line int64, column int, mayBreak bool) error {
+	c := &s.survey.Columns[column]
+	var hazard string
+	switch {
+	case len(cell) == 0:
+		return nil
+	case mayBreak && bytes.ContainsAny(cell, "\r\n"):
+		hazard = "a line break"
+	case s.engine.Text.Quotes:
+	case bytes.Contains(cell, []byte(s.format.Delimiter)):
+		hazard = "the delimiter"
+	case s.format.Quote != "" && bytes.Contains(cell, []byte(s.format.Quote)):
+		hazard = "a quote (if no field is quoted, set the quote option to none)"
+	}
+	if hazard != "" {
+		return s.engine.Misread("line %d, column %s: %s holds %s", line, c.Name, table.Quote(cell), hazard)
+	}
+	if s.spelt[column] != 1<<table.String {
+		s.spelt[column] &= spellings(cell)
+	}
+	if s.spelt[column] == 0 {
+		return table.Errorf(Unreadable, "line %d, column %s: %s is not how SQL spells the declared type %s; "+
+			"declare it as string, or write Parquet with sluice convert", line, c.Name, table.Quote(cell), c.Type)
+	}
+	return nil
+}
+
+// File ends the survey of a file that had this many lines. No text column is narrower than leastWidth.
+func (s *TextSurvey) File(path string, lines int64, leastWidth int) (File, error) {
+	if _, err := s.survey.Settle(table.Habits{DecimalSeparator: table.Point}); err != nil {
+		return File{}, err // a value that does not fit its declared type
+	}
+	file := File{Path: path, Rows: s.survey.Rows, Text: &s.format, reads: s.spelt}
+	for i, c := range s.survey.Columns {
+		evidence := &s.survey.Evidence[i]
+		for _, kind := range inferredKinds {
+			if !evidence.Fits(kind, table.Notation{}) {
+				file.reads[i] &^= 1 << kind
+			}
+		}
+		file.Columns = append(file.Columns, ExternalColumn{Name: c.Name, Type: c.Type, Width: max(evidence.Longest, leastWidth)})
+	}
+	return file, s.checkLines(file.Rows, lines)
+}
+
+type kindSet uint16
+
+// everyKind is what a column with no values could be read as. No value is spelt as all of them.
+const everyKind = ^kindSet(0)
+
+var inferredKinds = []table.Kind{table.Int64, table.Double, table.Date, table.Timestamp}
+
+func (k kindSet) narrowest() table.Kind {
+	for _, kind := range inferredKinds {
+		if k != everyKind && k&(1<<kind) != 0 {
+			return kind
+		}
+	}
+	return table.String
+}
+
+// spellings are the kinds whose values every engine reads when they look like this one.
+func spellings(cell []byte) kindSet {
+	const date, seconds, moment = len("0000-00-00"), len("0000-00-00 00:00:00"), "0000-00-00 00:00:00.000000"
+	kinds := kindSet(1 << table.String)
+	switch unsigned := bytes.TrimPrefix(cell, []byte("-")); {
+	case len(cell) == 1 && (cell[0] == '0' || cell[0] == '1'):
+		kinds |= 1<<table.Boolean | 1<<table.Int64 | 1<<table.Decimal | 1<<table.Double
+	case consistsOf(unsigned, "0123456789"):
+		kinds |= 1<<table.Int64 | 1<<table.Decimal | 1<<table.Double
+	case consistsOf(unsigned, "0123456789."):
+		kinds |= 1<<table.Decimal | 1<<table.Double
+	case len(cell) == date && followsShape(cell, moment):
+		kinds |= 1 << table.Date
+	case len(cell) >= seconds && followsShape(cell, moment):
+		kinds |= 1 << table.Timestamp
+	case consistsOf(unsigned, "0123456789.eE+-") && bytes.ContainsAny(cell, "eE"):
+		kinds |= 1 << table.Double
+	}
+	return kinds
+}
+
+func consistsOf(cell []byte, characters string) bool {
+	return len(cell) > 0 && len(bytes.TrimLeft(cell, characters)) == 0
+}
+
+// followsShape compares a cell with the start of a shape, in which 0 stands for any digit.
+func followsShape(cell []byte, shape string) bool {
+	for i, c := range cell {
+		if '1' <= c && c <= '9' {
+			c = '0'
+		}
+		if i >= len(shape) || c != shape[i] {
+			return false
+		}
+	}
+	return true
+}
