@@ -12,6 +12,14 @@ func All() []Operation {
 			Example: "sluice convert orders.csv orders.parquet --date-order dmy",
 		}, (*Service).Convert),
 		define(Operation{
+			Name: "scrub", Summary: "Write delimited text with no line break inside a value", Writes: true,
+			Example: "sluice scrub tickets.csv clean/tickets.txt --polybase",
+		}, (*Service).Scrub),
+		define(Operation{
+			Name: "split", Summary: "Split a parent and its children into parts that keep each family together", Writes: true,
+			Example: "sluice split Orders.csv Lines.csv --key OrderID --target parts --parts 12",
+		}, (*Service).Split),
+		define(Operation{
 			Name: "load", Summary: "Load many files into many SQL tables, as a mapping table says", Writes: true,
 			Example: "sluice load sql:dbo.FileMappingMaster --dry-run",
 		}, (*Service).Load),

@@ -1,0 +1,206 @@
+package delimited
+
+import (
+	"bytes"
+	"slices"
+	"time"
+
+	"sluice/handler/internal/table"
+)
+
+// Style is how new text is written: in UTF-8 with no mark, with a line feed after each row, and with
+// double quotes around a value that needs them.
+type Style struct {
+	Delimiter  string
+	KeepBreaks bool
+	BreakText  string
+
+	// PolyBase writes for a reader that knows no quotes, one spelling of dates, and no row over 1 MB.
+	PolyBase bool
+	// DelimiterText replaces the delimiter in a value that PolyBase reads. Without it such a value is refused.
+	DelimiterText *string
+	// Reread refuses a value that PolyBase would take, but that sluice would read back as quoted.
+	Reread bool
+	Nulls  []string
+}
+
+const polyBaseRowBytes = 1_000_000
+
+// Changes counts how the values of one column differ from their source.
+type Changes struct {
+	Column                           string
+	Breaks, Delimiters, Dates, Nulls int64
+	InUTC                            bool
+}
+
+// Warnings tells of each kind of change.
+func (c Changes) Warnings() (warnings []table.Warning) {
+	if c.Breaks > 0 {
+		warnings = append(warnings, table.BreaksReplaced(c.Column, c.Breaks))
+	}
+	if c.Delimiters > 0 {
+		warnings = append(warnings, table.Warnf("delimiters-replaced", "column %s: the delimiter replaced in %s", c.Column, table.Count(c.Delimiters, "value")))
+	}
+	if c.Dates > 0 {
+		how := "as PolyBase reads dates"
+		if c.InUTC {
+			how = "in UTC, since PolyBase reads no offset"
+		}
+		warnings = append(warnings, table.Warnf("dates-rewritten", "column %s: %s written %s", c.Column, table.Count(c.Dates, "value"), how))
+	}
+	if c.Nulls > 0 {
+		warnings = append(warnings, table.Warnf("nulls-emptied", "column %s: %s written as empty", c.Column, table.Count(c.Nulls, "null word")))
+	}
+	return warnings
+}
+
+// Encoder spells rows as lines. It is not safe for concurrent use.
+type Encoder struct {
+	style     Style
+	fields    table.Plan
+	changes   []Changes
+	delimiter []byte
+	special   [256]bool // the bytes without which a value is written as it is
+	scratch   []byte
+}
+
+// NewEncoder writes these fields of each row.
+func NewEncoder(fields table.Plan, style Style) *Encoder {
+	e := &Encoder{style: style, fields: fields, changes: make([]Changes, len(fields)), delimiter: []byte(style.Delimiter)}
+	for _, c := range []byte{'\r', '\n', '"', style.Delimiter[0]} {
+		e.special[c] = true
+	}
+	for i, f := range fields {
+		e.changes[i] = Changes{Column: f.Name, InUTC: f.Type.Kind == table.TimestampTZ}
+	}
+	return e
+}
+
+// Changes counts what has been changed in each field.
+func (e *Encoder) Changes() []Changes { return e.changes }
+
+// AppendHeader appends the line that gives each field's Source.
+func (e *Encoder) AppendHeader(dst []byte) (_ []byte, err error) {
+	start := len(dst)
+	for i, f := range e.fields {
+		if dst, err = e.appendText(e.separate(dst, i), []byte(f.Source), i); err != nil {
+			return nil, table.Errorf(table.BadValue, "the header: %v", err)
+		}
+	}
+	return e.endLine(dst, start), nil
+}
+
+// AppendRow appends one row of a batch.
+func (e *Encoder) AppendRow(dst []byte, b *table.Batch, row int) (_ []byte, err error) {
+	start := len(dst)
+	for i := range e.fields {
+		f := &e.fields[i]
+		dst = e.separate(dst, i)
+		switch cell := b.Cell(row, f.From); {
+		case len(cell) > 0 && e.style.PolyBase:
+			dst, err = e.appendForPolyBase(dst, cell, i)
+		case len(cell) > 0:
+			dst, err = e.appendText(dst, cell, i)
+		case !e.style.PolyBase && !b.IsNull(row, f.From):
+			dst = append(dst, `""`...)
+		}
+		if err != nil {
+			return nil, table.Errorf(table.BadValue, "line %d, column %s: %v", b.Lines[row], f.Name, err)
+		}
+	}
+	if size := len(dst) - start; e.style.PolyBase && size > polyBaseRowBytes {
+		return nil, table.Errorf(table.TooLarge, "line %d: the row has %d bytes, and PolyBase reads no row over 1 MB; "+
+			"shorten its longest value, or leave that column out", b.Lines[row], size)
+	}
+	return e.endLine(dst, start), nil
+}
+
+func (e *Encoder) separate(dst []byte, field int) []byte {
+	if field == 0 {
+		return dst
+	}
+	return append(dst, e.delimiter...)
+}
+
+// endLine keeps a lone null from being a blank line, which readers skip.
+func (e *Encoder) endLine(dst []byte, start int) []byte {
+	if len(dst) == start && !e.style.PolyBase {
+		dst = append(dst, `""`...)
+	}
+	return append(dst, '\n')
+}
+
+func (e *Encoder) appendText(dst, text []byte, field int) ([]byte, error) {
+	if !slices.ContainsFunc(text, func(c byte) bool { return e.special[c] }) {
+		return append(dst, text...), nil
+	}
+	if !e.style.KeepBreaks {
+		var breaks int
+		e.scratch, breaks = table.AppendUnbroken(e.scratch[:0], text, e.style.BreakText)
+		text = e.scratch
+		e.changes[field].Breaks += int64(breaks)
+	}
+	switch {
+	case e.style.PolyBase:
+		return e.appendUnquoted(dst, text, field)
+	case bytes.ContainsAny(text, "\"\r\n") || e.endsEarly(text):
+		return appendQuoted(dst, text), nil
+	}
+	return append(dst, text...), nil
+}
+
+// endsEarly reports whether a reader would find the delimiter before the value's end. That is also so of "a|" before "||".
+func (e *Encoder) endsEarly(text []byte) bool {
+	tail := text[max(0, len(text)-len(e.delimiter)+1):]
+	return bytes.Contains(text, e.delimiter) || len(tail) > 0 && bytes.Index(slices.Concat(tail, e.delimiter), e.delimiter) < len(tail)
+}
+
+func appendQuoted(dst, text []byte) []byte {
+	dst = append(dst, '"')
+	for at := bytes.IndexByte(text, '"'); at >= 0; at = bytes.IndexByte(text, '"') {
+		dst, text = append(append(dst, text[:at+1]...), '"'), text[at+1:]
+	}
+	return append(append(dst, text...), '"')
+}
+
+func (e *Encoder) appendUnquoted(dst, text []byte, field int) ([]byte, error) {
+	if with := e.style.DelimiterText; with != nil && bytes.Contains(text, e.delimiter) {
+		text = bytes.ReplaceAll(text, e.delimiter, []byte(*with))
+		e.changes[field].Delimiters++
+	}
+	switch {
+	case e.endsEarly(text):
+		return nil, table.Errorf(table.BadValue, "%s would be cut at the delimiter %q, which PolyBase allows in no value; "+
+			"set targetDelimiter to text that the data lacks, or delimiterText to replace it", table.Quote(text), e.delimiter)
+	case e.style.Reread && bytes.HasPrefix(text, []byte(`"`)):
+		return nil, table.Errorf(table.BadValue, "%s starts with a quote, which a second run in place would remove; write to a target", table.Quote(text))
+	}
+	return append(dst, text...), nil
+}
+
+// The spellings that PolyBase reads when its file format names none. One that did would hold for every column.
+var polyBaseLayouts = map[table.Kind]string{
+	table.Date: time.DateOnly, table.Timestamp: time.DateTime + ".999999999", table.TimestampTZ: time.DateTime + ".999999999",
+}
+
+func (e *Encoder) appendForPolyBase(dst, text []byte, field int) ([]byte, error) {
+	f := &e.fields[field]
+	layout, isDate := polyBaseLayouts[f.Type.Kind]
+	if isDate && table.IsNullWord(text) || !f.Exact && slices.Contains(e.style.Nulls, string(bytes.TrimSpace(text))) {
+		e.changes[field].Nulls++
+		return dst, nil
+	}
+	if isDate {
+		moment, ok := f.Notation.Moment(text)
+		if !ok {
+			return nil, table.Errorf(table.BadValue, "%s is not a %s; correct it, or declare the column's type as string", table.Quote(text), f.Type)
+		}
+		var room [64]byte
+		spelled := moment.Time().UTC().AppendFormat(room[:0], layout)
+		if !bytes.Equal(spelled, text) {
+			e.changes[field].Dates++
+		}
+		return e.appendText(dst, spelled, field)
+	}
+	return e.appendText(dst, text, field)
+}

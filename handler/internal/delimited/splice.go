@@ -1,0 +1,137 @@
+package delimited
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"strings"
+
+	"golang.org/x/text/encoding/htmlindex"
+
+	"sluice/handler/internal/table"
+)
+
+// Splicer is a Reader that copies its file as it goes, with each line break inside a value replaced and
+// each bad row left out. Every other byte stays as it is. The copy is complete at io.EOF.
+//
+// The scanner sees decoded text, whose offsets are not the file's. Its lines are, so the two meet at line ends.
+type Splicer struct {
+	*Reader
+	breaks      []int64 // by column; one in a title counts for the column under it
+	original    *lines
+	replacement []byte // as the file spells it
+	joinsEscape bool   // an escape before the replacement would change its meaning
+	out         io.Writer
+}
+
+// Splice opens a file, as Open does, to copy it to out.
+func Splice(out io.Writer, file io.ReadCloser, o table.Options) (*Splicer, error) {
+	original := &lines{ReadCloser: file, line: 1}
+	reader, err := Open(original, o)
+	if err != nil {
+		return nil, err
+	}
+	s := &Splicer{Reader: reader, breaks: make([]int64, len(reader.Columns())), original: original, out: out}
+	if err := s.spell(o.BreakText()); err != nil {
+		return nil, err
+	}
+	for _, row := range reader.above {
+		line := row.Line
+		for column, cell := range row.Cells {
+			if line, err = s.unbreak([]byte(cell), line, min(column, len(s.breaks)-1)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return s, nil
+}
+
+// spell puts the replacement and the line ends into the file's dialect and encoding. A break is always inside quotes.
+func (s *Splicer) spell(replacement string) error {
+	format := s.Format()
+	if format.Quote != "" {
+		replacement = strings.NewReplacer(format.Quote, format.Escape+format.Quote, format.Escape, format.Escape+format.Escape).Replace(replacement)
+		s.joinsEscape = format.Escape != format.Quote && (replacement == "" || strings.HasPrefix(replacement, format.Escape))
+	}
+	encoding, err := htmlindex.Get(format.Encoding)
+	if err != nil {
+		return err
+	}
+	encoder := encoding.NewEncoder()
+	s.original.cr.text, _ = encoder.Bytes([]byte("\r"))
+	s.original.lf.text, _ = encoder.Bytes([]byte("\n"))
+	if mark, _ := encoder.Bytes([]byte(byteOrderMark)); bytes.HasPrefix(s.original.held, mark) {
+		s.original.copied, s.original.at = mark, len(mark) // it stays even if the first line is left out
+	}
+	if s.replacement, err = encoder.Bytes([]byte(replacement)); err != nil {
+		return table.Errorf(table.BadRequest, "newlineText: %s cannot be written in %s, the file's encoding", table.Quote(replacement), format.Encoding)
+	}
+	return nil
+}
+
+// Changes counts the breaks that have been replaced.
+func (s *Splicer) Changes() []Changes {
+	changes := make([]Changes, len(s.breaks))
+	for i, c := range s.Columns() {
+		changes[i] = Changes{Column: c.Name, Breaks: s.breaks[i]}
+	}
+	return changes
+}
+
+// Read implements table.Source.
+func (s *Splicer) Read(b *table.Batch) error {
+	switch err := s.Reader.Read(b); {
+	case errors.Is(err, io.EOF):
+		if err := s.original.flush(s.out, true); err != nil {
+			return err
+		}
+		return io.EOF
+	case err != nil:
+		return err
+	}
+	rejects := b.Rejects
+	for row, line := range b.Lines {
+		for ; len(rejects) > 0 && rejects[0].Line < line; rejects = rejects[1:] {
+			s.leaveOut(rejects[0])
+		}
+		if !b.HasBreaks || row+1 < len(b.Lines) && b.Lines[row+1] == line+1 {
+			continue
+		}
+		for column := range b.Width {
+			var err error
+			if line, err = s.unbreak(b.Cell(row, column), line, column); err != nil {
+				return err
+			}
+		}
+	}
+	for _, bad := range rejects {
+		s.leaveOut(bad)
+	}
+	s.original.copyUpTo(s.line)
+	return s.original.flush(s.out, false)
+}
+
+// unbreak replaces the breaks of a cell that starts on this line, and returns the line on which it ends.
+func (s *Splicer) unbreak(cell []byte, line int64, column int) (int64, error) {
+	breaks := countLines(cell)
+	if breaks == 0 {
+		return line, nil
+	}
+	if escape := s.scanner.escape; s.joinsEscape && (bytes.Contains(cell, []byte{escape, '\n'}) || bytes.Contains(cell, []byte{escape, '\r'})) {
+		return 0, table.Errorf(table.BadValue, "line %d, column %s: %s has the escape before a line break, where it would escape "+
+			"what follows; set newlineText to text that starts with a space", line, s.Columns()[column].Name, table.Quote(cell))
+	}
+	s.original.copyUpTo(line)
+	for range breaks {
+		s.original.joinNext(s.replacement)
+	}
+	s.breaks[column] += breaks
+	return line + breaks, nil
+}
+
+func (s *Splicer) leaveOut(bad table.Reject) {
+	s.original.copyUpTo(bad.Line)
+	for range countLines([]byte(bad.Raw)) + 1 {
+		s.original.next()
+	}
+}

@@ -1,0 +1,262 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"sluice/handler/internal/delimited"
+	"sluice/handler/internal/lake"
+	"sluice/handler/internal/table"
+	"sluice/handler/internal/tsql"
+)
+
+// ScrubRequest asks for delimited text with no line break inside a value.
+type ScrubRequest struct {
+	Source        string  `json:"source" arg:"SOURCE" help:"a delimited or gzip file, a glob, book.xlsx#Sheet, or sql:schema.name"`
+	Target        string  `json:"target,omitempty" arg:"[TARGET]" help:"the file to write, or a folder: for a glob, or if it ends with a slash"`
+	InPlace       bool    `json:"inPlace,omitempty" help:"replace each source that needs a change, and leave the others alone"`
+	PolyBase      bool    `json:"polybase,omitempty" help:"write UTF-8 with no quoting and ISO dates, and give the matching file format"`
+	DelimiterText *string `json:"delimiterText,omitempty" help:"with polybase, what replaces the delimiter inside a value (default: the file is refused)"`
+	TextOutput
+	table.Options
+}
+
+// ScrubResult tells what was written. Its numbers are those of all the files that succeeded.
+type ScrubResult struct {
+	Outcome
+	Rows         int64          `json:"rows"`
+	RejectedRows int64          `json:"rejectedRows"`
+	Breaks       int64          `json:"breaks"`
+	Outputs      []string       `json:"outputs"`
+	Files        []ScrubbedFile `json:"files"`
+	SQL          string         `json:"sql,omitempty"` // creates the external file format
+}
+
+// ScrubbedFile is what became of one source.
+type ScrubbedFile struct {
+	Source         string           `json:"source"`
+	Status         string           `json:"status"` // written, unchanged or failed
+	Target         string           `json:"target"`
+	Rows           int64            `json:"rows"`
+	RejectedRows   int64            `json:"rejectedRows"`
+	Rejects        string           `json:"rejects,omitempty"`
+	BreaksByColumn map[string]int64 `json:"breaksByColumn,omitempty"`
+	Error          *table.Error     `json:"error,omitempty"`
+
+	warnings []table.Warning
+	format   string
+}
+
+const scrubWritten, scrubUnchanged = "written", "unchanged"
+
+// Summary implements Result.
+func (r *ScrubResult) Summary() string {
+	var lines []string
+	for _, f := range r.Files {
+		switch f.Status {
+		case scrubWritten:
+			lines = append(lines, fmt.Sprintf("Wrote %s to %s", table.Count(f.Rows, "row"), f.Target))
+		case scrubUnchanged:
+			lines = append(lines, f.Source+" is clean, and was left alone")
+		default:
+			lines = append(lines, "Failed: "+f.Error.Message)
+		}
+	}
+	lines = append(lines, "Replaced "+table.Count(r.Breaks, "line break"), "", r.SQL)
+	return strings.TrimSpace(strings.Join(lines, "\n"))
+}
+
+// scrubbing is a checked request.
+type scrubbing struct {
+	*Service
+	ScrubRequest
+	style delimited.Style
+}
+
+// Scrub replaces the line breaks inside the values of one source, or of each file of a glob.
+func (s *Service) Scrub(ctx context.Context, req ScrubRequest) (*ScrubResult, error) {
+	job := &scrubbing{Service: s, ScrubRequest: req}
+	if err := job.check(); err != nil {
+		return nil, err
+	}
+	pattern, sheet := cutSheet(req.Source)
+	if !isSQL(req.Source) && lake.IsGlob(pattern) {
+		return job.glob(ctx, pattern, sheet)
+	}
+	target := cmp.Or(req.Target, pattern)
+	if strings.HasSuffix(filepath.ToSlash(req.Target), "/") {
+		target += textName(req.Source)
+	}
+	file, err := job.file(ctx, req.Source, target)
+	if err != nil {
+		return nil, err
+	}
+	result := sumScrubbed([]ScrubbedFile{file})
+	result.Warnings = file.warnings
+	return result, nil
+}
+
+func (j *scrubbing) check() (err error) {
+	if err := j.Check(); err != nil {
+		return err
+	}
+	if j.InPlace == (j.Target != "") {
+		return table.Errorf(table.BadRequest, "give either a target or the inPlace option")
+	}
+	if j.Newlines == table.KeepNewlines {
+		return table.Errorf(table.BadRequest, "newlines: scrub cannot keep line breaks; see the newlineText option")
+	}
+	usualDelimiter := ","
+	if j.PolyBase {
+		usualDelimiter = "|"
+	}
+	if j.style, err = j.TextOutput.style(j.Options, usualDelimiter); err != nil {
+		return err
+	}
+	j.style.PolyBase, j.style.DelimiterText, j.style.Reread = j.PolyBase, j.DelimiterText, j.InPlace && j.Quote != table.NoQuote
+	if j.PolyBase {
+		err = j.checkPolyBase()
+	} else {
+		err = refuseOptions("needs the polybase option, without which values stay as they are",
+			append(valueOptions(j.Options), option{"delimiterText", j.DelimiterText != nil})...)
+	}
+	if err != nil || !j.InPlace || !j.rewrites() {
+		return err
+	}
+	// A retry or an event runs the request again, on its own output.
+	return refuseOptions("would misread the rewritten file in a second run; write to a target, not in place",
+		option{"delimiter", j.Delimiter != "" && j.Delimiter != j.style.Delimiter}, option{"encoding", j.Encoding != ""},
+		option{"quote", j.QuoteMark() != `"` && (j.Quote != table.NoQuote || !j.PolyBase)}, option{"escape", j.Escape != ""},
+		option{"skipRows", j.SkipRows != nil && *j.SkipRows > 0}, option{"skipUnits", j.SkipUnits > 0}, option{"skipFooter", j.SkipFooter > 0},
+		option{"rename", len(j.Rename) > 0}, option{"targetHeader", j.TargetHeader != nil},
+		option{"targetDelimiter", !slices.Contains([]string{"\t", "|", ";", ",", j.Delimiter}, j.style.Delimiter)})
+}
+
+func (j *scrubbing) checkPolyBase() error {
+	if strings.ContainsFunc(j.style.Delimiter, func(r rune) bool { return r > '~' }) {
+		return table.Errorf(table.BadRequest, "targetDelimiter: PolyBase needs ASCII, not %s", table.Quote(j.style.Delimiter))
+	}
+	if j.DelimiterText != nil && strings.ContainsAny(*j.DelimiterText, "\r\n") {
+		return table.Errorf(table.BadRequest, "delimiterText cannot hold a line break")
+	}
+	return nil
+}
+
+// rewrites reports whether even a delimited source is written anew.
+func (j *scrubbing) rewrites() bool {
+	return j.PolyBase || j.TextOutput != TextOutput{} || len(j.Rename) > 0
+}
+
+// glob scrubs every file that it can, and then fails if any did.
+func (j *scrubbing) glob(ctx context.Context, pattern, sheet string) (*ScrubResult, error) {
+	const filesAtOnce = 4
+	files, err := j.match(ctx, filepath.ToSlash(pattern), sheet)
+	if err != nil {
+		return nil, err
+	}
+	var working errgroup.Group
+	working.SetLimit(filesAtOnce)
+	for i, f := range files {
+		working.Go(func() (err error) {
+			if files[i], err = j.file(ctx, f.Source, f.Target); err != nil {
+				files[i] = ScrubbedFile{Source: f.Source, Status: Failed, Target: f.Target, Error: Explain(err)}
+			}
+			return nil
+		})
+	}
+	_ = working.Wait()
+
+	result := sumScrubbed(files)
+	var failures []*table.Error
+	for _, f := range files {
+		if f.format != "" && f.format != result.SQL {
+			f.warnings = append(f.warnings, table.Warnf("format-differs", "the file format does not fit it, since only some files "+
+				"have a header or are gzip (see the targetHeader option)"))
+		}
+		if result.Warnings = append(result.Warnings, warningsAbout(f.Source, f.warnings)...); f.Error != nil {
+			failures = append(failures, f.Error)
+		}
+	}
+	if len(failures) == 0 {
+		return result, nil
+	}
+	// A passing fault comes first, so that the caller tries again.
+	shown := failures[max(0, slices.IndexFunc(failures, func(e *table.Error) bool { return IsPassing(e) }))]
+	return result, fmt.Errorf("%d of %s failed; %w", len(failures), table.Count(len(files), "file"), shown)
+}
+
+// match pairs the files of a glob with their targets, which keep their place below the glob's folder.
+func (j *scrubbing) match(ctx context.Context, pattern, sheet string) (files []ScrubbedFile, _ error) {
+	if err := j.checkPath(pattern); err != nil {
+		return nil, err
+	}
+	matches, err := lake.Collect(lake.Glob(ctx, j.Store, pattern))
+	if err != nil {
+		return nil, err
+	}
+	root, folder := lake.GlobRoot(pattern), asFolder(j.Target)
+	sources := map[string]string{} // by target
+	for _, m := range matches {
+		f := ScrubbedFile{Source: m.Path, Target: m.Path}
+		if sheet != "" {
+			f.Source += "#" + sheet
+		}
+		if !j.InPlace {
+			if j.isInside(folder, root) && j.isInside(m.Path, folder) {
+				continue // an earlier run's output
+			}
+			subfolder, _ := path.Split(strings.TrimPrefix(m.Path, root))
+			f.Target = folder + subfolder + textName(m.Path)
+		}
+		if other, taken := sources[f.Target]; taken {
+			return nil, table.Errorf(table.BadRequest, "%s and %s would both be written to %s; scrub them one by one", other, f.Source, f.Target)
+		}
+		files, sources[f.Target] = append(files, f), f.Source
+	}
+	if len(files) == 0 {
+		return nil, table.Errorf(table.NotFound, "no file matches %s", table.Quote(pattern))
+	}
+	return files, nil
+}
+
+func sumScrubbed(files []ScrubbedFile) *ScrubResult {
+	r := &ScrubResult{Files: files, Outputs: []string{}}
+	for _, f := range files {
+		r.Rows, r.RejectedRows, r.SQL = r.Rows+f.Rows, r.RejectedRows+f.RejectedRows, cmp.Or(r.SQL, f.format)
+		for _, breaks := range f.BreaksByColumn {
+			r.Breaks += breaks
+		}
+		if f.Status == scrubWritten {
+			r.Outputs = append(r.Outputs, f.Target)
+		}
+	}
+	return r
+}
+
+// textName is the name of a source's scrubbed copy in a folder.
+func textName(source string) string {
+	if file, _ := cutSheet(source); isSQL(source) || strings.EqualFold(path.Ext(file), ".xlsx") {
+		return stem(source) + ".csv"
+	}
+	return filepath.Base(source)
+}
+
+// polyBaseFormat is the statement that lets SQL read what a style writes.
+func polyBaseFormat(style delimited.Style, hasHeader, isGzip bool) (string, error) {
+	engine, err := tsql.ParseEngine("polybase")
+	if err != nil {
+		return "", err
+	}
+	format := tsql.TextFormat{Delimiter: style.Delimiter, Gzip: isGzip}
+	if hasHeader {
+		format.SkipLines = 1
+	}
+	return engine.FileFormat(format)
+}

@@ -1,0 +1,102 @@
+package parts
+
+import (
+	"slices"
+
+	"sluice/handler/internal/table"
+)
+
+// The limits of a split, which keep it under 1 GB of memory.
+const (
+	MaxParts = 1000
+	MaxKeys  = 10_000_000
+	// MaxWeights bounds keys times sources where files have a limit, since each pair has a weight.
+	MaxWeights = 30_000_000
+)
+
+// Orphan is the family of a child that has no parent.
+const Orphan = -1
+
+// Families numbers the parent's keys from 0 in source order, and gives each part a run of them.
+// Add every key, weigh the rows if files have a limit, then call Spread or Pack.
+type Families struct {
+	keys    *index
+	most    int
+	weights [][]int64 // by source, then by family
+	ends    []int     // the family after each part's last
+}
+
+// NewFamilies takes the number of sources that will be weighed, which may be none.
+func NewFamilies(weighed int) *Families {
+	return &Families{keys: newIndex(), most: min(MaxKeys, MaxWeights/max(weighed, 1)), weights: make([][]int64, weighed)}
+}
+
+// Len is the number of families.
+func (f *Families) Len() int { return f.keys.count }
+
+// Add gives the family of a parent row.
+func (f *Families) Add(key []byte) (family int, _ error) {
+	if family = f.keys.add(key); family < f.most {
+		return family, nil
+	}
+	advice := "divide the parent first, such as by year"
+	if f.most < MaxKeys {
+		advice = "use the parts option, or " + advice
+	}
+	return 0, table.Errorf(table.TooLarge, "there are more than %d keys, which is the limit for this split; %s", f.most, advice)
+}
+
+// Find gives the family that has the key, or Orphan.
+func (f *Families) Find(key []byte) int { return f.keys.find(key) }
+
+// Weigh adds to a family's weight in one source, and returns the sum.
+func (f *Families) Weigh(source, family int, weight int64) int64 {
+	if missing := f.Len() - len(f.weights[source]); missing > 0 {
+		f.weights[source] = append(f.weights[source], make([]int64, missing)...)
+	}
+	f.weights[source][family] += weight
+	return f.weights[source][family]
+}
+
+// Spread makes parts whose numbers of families differ by one at most, the larger ones first.
+func (f *Families) Spread(parts int) {
+	f.ends = make([]int, parts)
+	for i := range f.ends {
+		f.ends[i] = (i+1)*(f.Len()/parts) + min(i+1, f.Len()%parts)
+	}
+}
+
+// Pack fills each part until one source's weight in it would pass that source's room, which no family alone does.
+func (f *Families) Pack(room []int64) error {
+	weigh := func(sums []int64, family int) (fits bool) {
+		fits = true
+		for source, weights := range f.weights {
+			if family < len(weights) {
+				sums[source] += weights[family]
+				fits = fits && sums[source] <= room[source]
+			}
+		}
+		return fits
+	}
+	sums := make([]int64, len(room))
+	for family := range f.Len() {
+		if !weigh(sums, family) {
+			f.ends = append(f.ends, family)
+			clear(sums)
+			weigh(sums, family)
+		}
+	}
+	if f.ends, f.weights = append(f.ends, f.Len()), nil; f.Parts() > MaxParts {
+		return table.Errorf(table.TooLarge, "that makes %d parts, and the limit is %d; allow larger files", f.Parts(), MaxParts)
+	}
+	return nil
+}
+
+// Parts is the number of parts.
+func (f *Families) Parts() int { return len(f.ends) }
+
+// Part is the one that holds a family, from 0.
+func (f *Families) Part(family int) int {
+	part, _ := slices.BinarySearch(f.ends, family+1)
+	return part
+}

@@ -1,0 +1,133 @@
+package parts
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"sluice/handler/internal/lake"
+	"sluice/handler/internal/table"
+)
+
+const formatVersion = 1
+
+// callsAtOnce is how many files are committed or deleted side by side.
+const callsAtOnce = 16
+
+// Manifest lists the files of a split.
+type Manifest struct {
+	Version int    `json:"version"`
+	Parts   int    `json:"parts"`
+	Files   []File `json:"files"`
+}
+
+// File is one source's share of one part.
+type File struct {
+	Name   string `json:"name"`
+	Source string `json:"source"`
+	Part   int    `json:"part"` // from 1; zero for orphans
+	Rows   int64  `json:"rows"`
+	Bytes  int64  `json:"bytes"`
+}
+
+// FileName names a source's file in a part, or its orphans in part zero.
+func FileName(stem string, part int) string {
+	if part == 0 {
+		return stem + "_orphans.txt"
+	}
+	return fmt.Sprintf("%s_%d.txt", stem, part)
+}
+
+var fileNameSyntax = regexp.MustCompile(`^[^/\\]*_(?:[1-9]\d*|orphans)\.txt$`)
+
+// Folder is where the splits of one parent go.
+//
+// While a split is written there is no manifest, since none would be true. A pending list of every file
+// that may be there takes its place, so that the run after a kill still knows what is left over.
+type Folder struct {
+	Store  lake.Store
+	Path   string // with its final slash
+	Parent string // the stem
+}
+
+// ManifestPath is where Finish writes.
+func (f Folder) ManifestPath() string { return f.Path + f.Parent + ".manifest.json" }
+
+func (f Folder) pendingPath() string { return f.Path + f.Parent + ".pending.json" }
+
+// Begin clears the way for these files. It removes the others that earlier splits wrote, except
+// those that must be spared, and returns their paths.
+func (f Folder) Begin(ctx context.Context, files []File, spare func(path string) bool) (removed []string, _ error) {
+	leftovers := map[string]bool{}
+	for _, path := range []string{f.ManifestPath(), f.pendingPath()} {
+		earlier, err := f.read(ctx, path)
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range earlier.Files {
+			leftovers[file.Name] = true
+		}
+	}
+	pending := Manifest{Files: slices.Clone(files)}
+	for _, file := range files {
+		delete(leftovers, file.Name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(leftovers)) {
+		if fileNameSyntax.MatchString(name) && !spare(f.Path+name) {
+			pending.Files, removed = append(pending.Files, File{Name: name}), append(removed, f.Path+name)
+		}
+	}
+	if err := f.write(ctx, f.pendingPath(), pending); err != nil {
+		return nil, err
+	}
+	if err := f.Store.Delete(ctx, f.ManifestPath(), lake.Always); err != nil {
+		return nil, err
+	}
+	return removed, each(removed, func(path string) error { return f.Store.Delete(ctx, path, lake.Always) })
+}
+
+// Finish declares the split complete.
+func (f Folder) Finish(ctx context.Context, parts int, files []File) error {
+	if err := f.write(ctx, f.ManifestPath(), Manifest{Parts: parts, Files: files}); err != nil {
+		return err
+	}
+	return f.Store.Delete(ctx, f.pendingPath(), lake.Always)
+}
+
+func (f Folder) read(ctx context.Context, path string) (m Manifest, _ error) {
+	data, _, err := lake.ReadFile(ctx, f.Store, path)
+	switch {
+	case errors.Is(err, lake.ErrNotFound):
+		return m, nil
+	case err == nil && (json.Unmarshal(data, &m) != nil || m.Version != formatVersion):
+		err = table.Errorf(table.BadFormat, "%s is not a manifest that this version of sluice wrote; move it, or choose another target", path)
+	}
+	return m, err
+}
+
+func (f Folder) write(ctx context.Context, path string, m Manifest) error {
+	m.Version = formatVersion
+	data, err := json.MarshalIndent(m, "", "  ")
+	if err == nil {
+		_, err = lake.WriteFile(ctx, f.Store, path, append(data, '\n'), lake.Always)
+	}
+	return err
+}
+
+// each stops starting calls once one has failed.
+func each[T any](items []T, call func(T) error) error {
+	calls, failed := errgroup.WithContext(context.Background())
+	calls.SetLimit(callsAtOnce)
+	for _, item := range items {
+		if failed.Err() == nil {
+			calls.Go(func() error { return call(item) })
+		}
+	}
+	return calls.Wait()
+}
