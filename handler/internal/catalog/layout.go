@@ -3,6 +3,7 @@ package catalog
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
 
 	"sluice/handler/internal/table"
@@ -35,13 +36,42 @@ func (l Layout) Check() error {
 // Within reports whether path lies under folder.
 func Within(path, folder string) bool { return strings.HasPrefix(path, folder+"/") }
 
+// Rules is the path of the rules.
+func (l Layout) Rules() string { return l.State + "/rules.yaml" }
+
 // Contract is the path of a table's contract.
-func (l Layout) Contract(table string) string { return l.State + "/tables/" + table + ".json" }
+func (l Layout) Contract(table string) string { return l.contracts() + table + ".json" }
+
+func (l Layout) contracts() string { return l.State + "/tables/" }
+
+// Script is the path of a table's DDL.
+func (l Layout) Script(table string) string { return l.contracts() + table + ".sql" }
+
+// Receipt is the path of a source's receipt.
+func (l Layout) Receipt(source string) string { return l.receipts() + Label(source, "") + ".json" }
+
+func (l Layout) receipts() string { return l.State + "/receipts/" }
 
 // Rejects is the path of the bad rows that were met in making a file.
 func (l Layout) Rejects(target string) string { return l.State + "/rejects/" + target + ".jsonl" }
 
-var generationSyntax = regexp.MustCompile(`^v[1-9]\d*/`)
+// Lock is the path of the lock for one kind of work on one thing.
+func (l Layout) Lock(work, name string) string { return l.State + "/locks/" + work + "/" + name }
 
-// IsInGeneration reports whether a path below a table's folder is one that ingest would use.
-func IsInGeneration(belowTable string) bool { return generationSyntax.MatchString(belowTable) }
+// Table is the folder that holds a table's generations.
+func (l Layout) Table(table string) string { return l.Curated + "/" + table }
+
+// Generation is the folder of a table's parts.
+func (l Layout) Generation(table string, generation int) string {
+	return l.Table(table) + "/v" + strconv.Itoa(generation)
+}
+
+var generationSyntax = regexp.MustCompile(`^v([1-9]\d*)/`)
+
+// GenerationOf takes a path below a table's folder. It is zero for one that ingest would not use.
+func GenerationOf(belowTable string) (generation int) {
+	if m := generationSyntax.FindStringSubmatch(belowTable); m != nil {
+		generation, _ = strconv.Atoi(m[1])
+	}
+	return generation
+}

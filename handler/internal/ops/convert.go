@@ -56,7 +56,7 @@ func (s *Service) Convert(ctx context.Context, req ConvertRequest) (*ConvertResu
 	if err := s.checkTarget(ctx, req.Target); err != nil {
 		return nil, err
 	}
-	if path, _ := cutSheet(req.Source); s.isSameFile(path, req.Target) {
+	if path, _ := table.CutSheet(req.Source); s.isSameFile(path, req.Target) {
 		return nil, table.Errorf(table.BadRequest, "%s would replace its own source; choose another target", table.Quote(req.Target))
 	}
 	in, err := s.openInput(ctx, req.Source)

@@ -57,7 +57,7 @@ func (s *Service) openInput(ctx context.Context, source string) (*input, error) 
 		parsed, err := tsql.ParseName(name)
 		return &input{service: s, name: source, format: formatSQL, table: parsed}, err
 	}
-	path, sheet := cutSheet(source)
+	path, sheet := table.CutSheet(source)
 	if err := s.checkPath(path); err != nil {
 		return nil, err
 	}
@@ -66,16 +66,6 @@ func (s *Service) openInput(ctx context.Context, source string) (*input, error) 
 		in.name, in.sheet = source, sheet
 	}
 	return in, err
-}
-
-func cutSheet(source string) (path, sheet string) {
-	const mark = ".xlsx#"
-	for at := range len(source) - len(mark) + 1 {
-		if end := at + len(mark); strings.EqualFold(source[at:end], mark) {
-			return source[:end-1], source[end:]
-		}
-	}
-	return source, ""
 }
 
 // openFile takes a path literally, and pins the version that has the ETag, or else the current one.

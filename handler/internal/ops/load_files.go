@@ -23,8 +23,8 @@ type selection struct {
 
 // selectionOf takes a path as people type one: with either slash, and with one at either end.
 func (s *Service) selectionOf(r *route) selection {
-	folder, inPath := cutSheet(strings.ReplaceAll(r.Path, `\`, "/"))
-	name, inPrefix := cutSheet(r.Prefix)
+	folder, inPath := table.CutSheet(strings.ReplaceAll(r.Path, `\`, "/"))
+	name, inPrefix := table.CutSheet(r.Prefix)
 	if r.Container != "" {
 		folder = r.Container + "/" + folder
 	}
@@ -56,7 +56,7 @@ func (t *tableLoad) list(ctx context.Context) ([]lake.Info, error) {
 		return nil, err
 	}
 	files, err := lake.Collect(lake.Glob(ctx, t.Store, t.files.glob))
-	mapping, _ := cutSheet(t.request.Mapping)
+	mapping, _ := table.CutSheet(t.request.Mapping)
 	files = slices.DeleteFunc(files, func(f lake.Info) bool {
 		return strings.HasSuffix(f.Path, ".rejects.jsonl") || t.isSameFile(f.Path, mapping) && t.files.sheet == ""
 	})

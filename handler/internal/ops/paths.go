@@ -40,7 +40,7 @@ func (s *Service) checkTarget(ctx context.Context, path string) error {
 		return nil
 	}
 	contract, err := lake.Version(ctx, s.Store, s.Layout.Contract(name))
-	if contract != "" || err == nil && catalog.IsInGeneration(inside) {
+	if contract != "" || err == nil && catalog.GenerationOf(inside) > 0 {
 		return table.Errorf(table.BadRequest, "%s is where ingest keeps the table %s; choose another target", table.Quote(path), name)
 	}
 	return err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"math/big"
+	"slices"
 	"strconv"
 	"time"
 
@@ -28,8 +29,8 @@ type reader struct {
 }
 
 // Open reads back a file that sluice wrote, so that it can be written again with other types. Typed columns come as
-// exact text. No type is declared: a survey finds again what each column can be.
-func Open(ctx context.Context, store lake.Store, info lake.Info) (table.Source, error) {
+// exact text. No type is declared: a survey finds again what each column can be. The named columns are left out.
+func Open(ctx context.Context, store lake.Store, info lake.Info, without ...string) (table.Source, error) {
 	if _, err := ReadFooter(ctx, store, info); err != nil {
 		return nil, err
 	}
@@ -43,6 +44,10 @@ func Open(ctx context.Context, store lake.Store, info lake.Info) (table.Source, 
 		t, milliseconds, ok := typeOf(f)
 		if !ok {
 			return nil, table.Errorf(table.BadFormat, "column %s has a type that sluice does not write", f.Name())
+		}
+		if slices.Contains(without, f.Name()) {
+			r.render = append(r.render, nil)
+			continue
 		}
 		r.columns = append(r.columns, table.Column{Name: f.Name(), Source: f.Name(), Type: t, Exact: t.Kind != table.String})
 		r.render = append(r.render, renderer(t, milliseconds))
@@ -155,9 +160,11 @@ func (r *reader) add(b *table.Batch, row parquet.Row) {
 	r.read++
 	b.StartRow(r.read)
 	for i, v := range row {
-		if v.IsNull() {
+		switch {
+		case r.render[i] == nil:
+		case v.IsNull():
 			b.AddNull()
-		} else {
+		default:
 			r.text = r.render[i](r.text[:0], v)
 			b.Add(r.text)
 		}

@@ -1,0 +1,125 @@
+package catalog
+
+import (
+	"context"
+	"slices"
+
+	"sluice/handler/internal/table"
+)
+
+// Contract is what every part of a table keeps to.
+type Contract struct {
+	Document
+	Table      string `json:"table"`
+	Schema     string `json:"schema"`
+	Generation int    `json:"generation"`
+	Shape
+	// Next is a rebuild under way. Until it ends, no part changes.
+	Next *Rebuild `json:"next,omitempty"`
+	// Abandoned is the last generation that was begun and given up. Its number is never used again.
+	Abandoned    int          `json:"abandoned,omitempty"`
+	Registration Registration `json:"registration,omitzero"`
+}
+
+// Shape is a table's columns, and how its sources write them.
+type Shape struct {
+	Columns      []Column     `json:"columns"`
+	Habits       table.Habits `json:"habits,omitzero"`
+	Milliseconds bool         `json:"milliseconds,omitempty"` // the unit of timestamps, in place of microseconds
+}
+
+// Column is one column of a contract, with what must be remembered of its values to take more.
+type Column struct {
+	Name   string     `json:"name"`
+	Source string     `json:"source"`
+	Type   table.Type `json:"type"`
+
+	Declared      bool     `json:"declared,omitempty"`      // a rule gave the type
+	Open          Openness `json:"open,omitempty"`          // why it is text for now
+	Width         int      `json:"width,omitempty"`         // no text is longer, in bytes
+	ExceedsDouble bool     `json:"exceedsDouble,omitempty"` // it has a whole number that a double would round
+	Audit         string   `json:"audit,omitempty"`         // what sluice fills it with
+}
+
+// Openness is why a column's type is still to be settled.
+type Openness string
+
+// A column is open while it has no values, or only values that can be read in two ways.
+const (
+	Empty     Openness = "empty"
+	Ambiguous Openness = "ambiguous"
+)
+
+// What an audit column holds.
+const (
+	AuditSource   = "sourceFile"
+	AuditLoadTime = "loadTime"
+)
+
+// Rebuild is the generation that is being built. Any worker can take it up where another stopped.
+type Rebuild struct {
+	Generation int `json:"generation"`
+	// Afresh means that a person asked for it: every source is read by today's rules, and no type is taken over.
+	Afresh bool `json:"afresh,omitempty"`
+	// Settled means that Shape is final. Until then it is only where the survey starts.
+	Settled bool `json:"settled,omitempty"`
+	Shape
+}
+
+// Registration is how far the saved script and the SQL engine have followed the contract.
+type Registration struct {
+	// Done is the fingerprint of what was last carried out in full.
+	Done string `json:"done,omitempty"`
+	// InSQL means that an engine reads the table, so its folder stays until the engine has been given another.
+	InSQL bool `json:"inSql,omitempty"`
+	// Widths are those of the text columns as the engine has them.
+	Widths map[string]int `json:"widths,omitempty"`
+	// Pending is why the last try failed.
+	Pending string `json:"pending,omitempty"`
+}
+
+// Equal reports whether nothing differs.
+func (s Shape) Equal(other Shape) bool {
+	return slices.Equal(s.Columns, other.Columns) && s.Habits == other.Habits && s.Milliseconds == other.Milliseconds
+}
+
+// Plain lists the columns as results show them.
+func (s Shape) Plain() []table.Column {
+	columns := make([]table.Column, len(s.Columns))
+	for i, c := range s.Columns {
+		columns[i] = table.Column{Name: c.Name, Source: c.Source, Type: c.Type}
+	}
+	return columns
+}
+
+// LoadContract reads a table's contract. That of a new table has no columns, and does not exist until it is saved.
+func (c Catalog) LoadContract(ctx context.Context, name string) (*Contract, error) {
+	contract := &Contract{Table: name, Generation: 1}
+	return contract, c.Load(ctx, c.Contract(name), contract)
+}
+
+// Contracts reads those of all tables, in order of name.
+func (c Catalog) Contracts(ctx context.Context) ([]*Contract, error) {
+	return loadAll[Contract](ctx, c, c.contracts())
+}
+
+// Folder is where a table's parts are now.
+func (l Layout) Folder(c *Contract) string { return l.Generation(c.Table, c.Generation) }
+
+// BeginRebuild starts the next generation from a shape, in place of any that is under way.
+func (c *Contract) BeginRebuild(from Shape, afresh bool) {
+	c.AbandonRebuild()
+	c.Next = &Rebuild{Generation: max(c.Generation, c.Abandoned) + 1, Afresh: afresh, Shape: from}
+}
+
+// AbandonRebuild leaves the table as it is.
+func (c *Contract) AbandonRebuild() {
+	if c.Next != nil {
+		c.Abandoned, c.Next = c.Next.Generation, nil
+	}
+}
+
+// IsRetired reports whether a generation is one that no reader or worker will need again, once the table is registered.
+func (c *Contract) IsRetired(generation int) bool {
+	return generation > 0 && generation != c.Generation && generation <= max(c.Generation, c.Abandoned)
+}

@@ -1,0 +1,250 @@
+package catalog
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"sluice/handler/internal/table"
+)
+
+// Entry is a source that is offered to a table.
+type Entry struct {
+	Survey   *table.Survey // of columns that have been through Shape.Declare
+	Rule     Rule
+	Source   string
+	LoadTime time.Time
+	// Habits are those under which the source was read before. They outrank the table's.
+	Habits table.Habits
+}
+
+// Fit is how an entry goes into a table.
+type Fit struct {
+	Shape Shape      // the table's, once it has the entry
+	Plan  table.Plan // a field for each of the shape's columns
+	// Habits are those under which the entry is read.
+	Habits table.Habits
+	// Reshapes says, for each column that the table's other parts would have to hold differently, why.
+	Reshapes []string
+	Added    []string
+	// Doubted means that other habits would give the entry other values.
+	Doubted  bool
+	Warnings []table.Warning
+}
+
+// Fit reads an entry against the table. It fails with the cause of a quarantine unless the entry's rule allows that.
+func (s Shape) Fit(e Entry) (*Fit, error) {
+	f := &Fit{Shape: s, Habits: table.Habits{
+		DecimalSeparator: outrank(e.Habits.DecimalSeparator, s.Habits.DecimalSeparator),
+		DateOrder:        outrank(e.Habits.DateOrder, s.Habits.DateOrder),
+	}}
+	verdicts, err := e.Survey.Settle(f.Habits)
+	if err != nil {
+		return nil, err
+	}
+	f.Shape.Columns = slices.Clone(s.Columns)
+	f.learnHabits(e)
+	places := s.match(e.Survey.Columns, e.Rule)
+	fields := map[int]table.Field{}
+	var lacking []string
+	for _, v := range verdicts {
+		if places[v.From] == unmatched {
+			places[v.From] = f.add(Column{Name: v.Name, Source: v.Source, Open: Empty})
+		}
+		fields[places[v.From]] = v.Field
+	}
+	for at, c := range s.Columns {
+		if _, has := fields[at]; !has && c.Audit == "" {
+			lacking = append(lacking, c.Name)
+		}
+	}
+	if err := f.checkColumns(e.Rule, lacking, len(s.Columns) == 0); err != nil {
+		return nil, err
+	}
+	for _, v := range verdicts {
+		if err := f.join(&f.Shape.Columns[places[v.From]], v, e, places[v.From] >= len(s.Columns)); err != nil {
+			return nil, err
+		}
+	}
+	if err := f.addAudit(e.Rule.Audit); err != nil {
+		return nil, err
+	}
+	f.draw(fields, e)
+	return f, nil
+}
+
+func outrank(own, tables string) string {
+	if own == "" || own == table.Mixed {
+		return tables
+	}
+	return own
+}
+
+func (f *Fit) learnHabits(e Entry) {
+	before := f.Shape.Habits
+	f.Shape.Habits = before.With(e.Survey.Habits())
+	after := &f.Shape.Habits
+	after.DateOrder, after.DecimalSeparator = cmp.Or(e.Rule.DateOrder, after.DateOrder), cmp.Or(e.Rule.DecimalSeparator, after.DecimalSeparator)
+	if before.DateOrder != "" && before.DateOrder != table.Mixed && after.DateOrder == table.Mixed {
+		f.Warnings = append(f.Warnings, table.Warnf("date-order-changed", "its dates prove another order than the table's %s; "+
+			"from now on a file that proves neither is quarantined, unless its rule sets dateOrder", before.DateOrder))
+	}
+	for _, c := range f.Shape.Columns {
+		if c.Open == Ambiguous && after.DateOrder != before.DateOrder && after.DateOrder != table.Mixed {
+			f.Reshapes = append(f.Reshapes, "the dates in column "+c.Name+" are now known to be "+after.DateOrder)
+		}
+	}
+}
+
+func (f *Fit) add(c Column) (at int) {
+	c.Name = f.Shape.freeName(c.Name)
+	f.Shape.Columns, f.Added = append(f.Shape.Columns, c), append(f.Added, c.Name)
+	return len(f.Shape.Columns) - 1
+}
+
+func (f *Fit) checkColumns(rule Rule, lacking []string, isFirst bool) error {
+	switch {
+	case len(f.Shape.Columns) > table.MaxColumns:
+		return table.Errorf(table.TooLarge, "the table would have more than %d columns, which is the limit", table.MaxColumns)
+	case len(lacking) > 0 && len(f.Added) > 0 && !rule.Allows(ColumnChange):
+		return table.Errorf(ColumnChange, "it lacks the table's %s and adds %s, as if a column were renamed or the file were another "+
+			"table's; in its rule, set rename to map new names to the table's, or allow: [%s] to keep both", list(lacking), list(f.Added), ColumnChange)
+	}
+	if len(lacking) > 0 {
+		f.Warnings = append(f.Warnings, table.Warnf("columns-missing", "it lacks the table's %s, left null", list(lacking)))
+	}
+	if len(f.Added) > 0 && !isFirst {
+		f.Warnings = append(f.Warnings, table.Warnf("columns-added", "it adds %s to the table", list(f.Added)))
+	}
+	return nil
+}
+
+func list(names []string) string {
+	columns := make([]table.Column, len(names))
+	for i, name := range names {
+		columns[i].Name = name
+	}
+	if len(names) == 1 {
+		return "column " + names[0]
+	}
+	return "columns " + table.Names(columns)
+}
+
+// join makes a column hold an entry's values too.
+func (f *Fit) join(c *Column, v table.Verdict, e Entry, isNew bool) error {
+	evidence, was := &e.Survey.Evidence[v.From], c.Type
+	switch kind := v.Type.Kind; {
+	case v.Declared:
+		c.Type, c.Declared, c.Open = v.Type, true, ""
+	case evidence.Values == 0, v.Undecided && c.Open == Ambiguous:
+	case v.Undecided && c.Open == Empty:
+		c.Open = Ambiguous
+	case c.Open == Ambiguous && kind != table.String: // it stays text until a rebuild has read the earlier values again
+	case c.Open != "":
+		c.Type, c.Open = v.Type, ""
+	case was.Kind == table.String, was == v.Type:
+	case widens(kind, was.Kind) && evidence.Fits(was.Kind, v.Notation):
+	case widens(was.Kind, kind) && !c.ExceedsDouble:
+		c.Type = v.Type
+	case e.Rule.Allows(TypeChange):
+		if c.Type = (table.Type{}); v.Undecided {
+			c.Open = Ambiguous
+		}
+	default:
+		return typeChange(*c, v, evidence)
+	}
+	c.ExceedsDouble = c.Type.Kind == table.Int64 && (c.ExceedsDouble || !v.Declared && !evidence.Fits(table.Double, v.Notation))
+	if c.Type.Kind == table.String {
+		c.Width = max(c.Width, widthClass(evidence.Longest))
+	} else {
+		c.Width = 0
+	}
+	if c.Type != was && !isNew {
+		f.Reshapes = append(f.Reshapes, retyped(c.Name, was, c.Type))
+	}
+	f.report(*c, v, e)
+	return nil
+}
+
+// report keeps the verdict's warnings only where they still hold for the table's column.
+func (f *Fit) report(c Column, v table.Verdict, e Entry) {
+	_, ambiguous := e.Survey.Evidence[v.From].Ambiguous()
+	f.Doubted = f.Doubted || ambiguous || v.Undecided
+	if ambiguous && f.Habits.DecimalSeparator == "" && (v.Type.Kind == table.Int64 || v.Type.Kind == table.Double) && !v.Notation.DecimalComma {
+		f.Habits.DecimalSeparator = table.Point
+	}
+	isNews := c.Open != "" || slices.Contains(f.Added, c.Name) || len(f.Reshapes) > 0
+	if c.Type == v.Type && (c.Type.Kind != table.String || isNews) {
+		f.Warnings = append(f.Warnings, v.Warnings...)
+		return
+	}
+	v.Type = c.Type
+	f.Warnings = append(f.Warnings, e.Survey.Changes(v.Field)...)
+}
+
+func widens(from, to table.Kind) bool {
+	return from == table.Int64 && to == table.Double || from == table.Date && to == table.Timestamp
+}
+
+// widthClass rounds a length up to one at which some engine's text types change, so that a contract seldom has to.
+func widthClass(longest int) int {
+	for _, class := range []int{256, 4000, 8000} {
+		if longest <= class {
+			return class
+		}
+	}
+	return math.MaxInt32
+}
+
+func typeChange(c Column, v table.Verdict, evidence *table.Evidence) error {
+	if w, _ := evidence.Ambiguous(); v.Undecided {
+		return table.Errorf(TypeChange, "line %d, column %s: %s can be read in two ways, and nothing shows which; "+
+			"set dateOrder or decimalSeparator in its rule", w.Line, c.Name, w.Value)
+	}
+	// The value to show is the first that even a wider column could not take.
+	widest := c.Type.Kind
+	if widest == table.Int64 && !c.ExceedsDouble {
+		widest = table.Double
+	} else if widest == table.Date {
+		widest = table.Timestamp
+	}
+	w := evidence.Misfit(widest)
+	return table.Errorf(TypeChange, "line %d, column %s: %s cannot go into the table's %s column and lose nothing; correct the file or, "+
+		"in its rule, list the value under nulls, or set allow: [%s] to make the column text", w.Line, c.Name, w.Value, c.Type, TypeChange)
+}
+
+func (f *Fit) addAudit(a Audit) error {
+	for _, c := range []Column{
+		{Name: a.SourceFile, Audit: AuditSource},
+		{Name: a.LoadTime, Audit: AuditLoadTime, Type: table.Type{Kind: table.TimestampTZ}},
+	} {
+		switch at := f.Shape.find(c.Name); {
+		case c.Name == "":
+		case at < 0:
+			f.add(c)
+		case f.Shape.Columns[at].Audit != c.Audit:
+			return table.Errorf(table.BadValue, "its rule's audit column %s has the name of another column; choose a different one", c.Name)
+		}
+	}
+	return nil
+}
+
+// draw lays the entry's fields out in the table's order.
+func (f *Fit) draw(fields map[int]table.Field, e Entry) {
+	for at := range f.Shape.Columns {
+		c := &f.Shape.Columns[at]
+		field, has := fields[at]
+		if !has {
+			field.From = table.NoColumn
+		}
+		field.Column = table.Column{Name: c.Name, Source: c.Source, Type: c.Type}
+		switch c.Audit {
+		case AuditSource:
+			field.Constant, c.Width = e.Source, max(c.Width, widthClass(len(e.Source)))
+		case AuditLoadTime:
+			field.Constant = e.LoadTime.UTC().Format("2006-01-02T15:04:05.000Z")
+		}
+		f.Plan = append(f.Plan, field)
+	}
+}

@@ -1,0 +1,91 @@
+package catalog
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sluice/handler/internal/table"
+)
+
+// Extensions are those of the files that an upload can be, in any case.
+var Extensions = []string{".csv", ".tsv", ".txt", ".psv", ".gz", ".xlsx"}
+
+// IsUpload reports whether a path is one to ingest. Writers mark unfinished and private files and folders
+// with a leading _ or dot, and Excel marks an open workbook with ~$.
+func (l Layout) IsUpload(file string) bool {
+	below, landed := strings.CutPrefix(file, l.Landing+"/")
+	isHidden := func(name string) bool {
+		return strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") || strings.HasPrefix(name, "~$")
+	}
+	return landed && hasExtension(file) && !slices.ContainsFunc(strings.Split(below, "/"), isHidden)
+}
+
+func hasExtension(file string) bool {
+	return slices.Contains(Extensions, strings.ToLower(path.Ext(file)))
+}
+
+// stem is a file's name without its extension, or both of them as in .csv.gz.
+func stem(file string) string {
+	name := path.Base(file)
+	for hasExtension(name) {
+		name = strings.TrimSuffix(name, path.Ext(name))
+	}
+	return name
+}
+
+const (
+	year      = `(?:19|20)\d\d`
+	clock     = `(?:[-_. T]*\d\d(?:[-_.:]?\d\d){1,2}(?:[-_.]?\d{1,9})?Z?)?`
+	monthName = `(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*`
+)
+
+var dateStamp = regexp.MustCompile(`(?i)(?:` + strings.Join([]string{
+	year + `[-_. ]?(?:0[1-9]|1[0-2])(?:[-_. ]?[0-3]\d` + clock + `)?`,
+	year + `[-_. ]\d\d?[-_. ]\d\d?` + clock,
+	`(?:[0-3]?\d[-_. ][0-3]?\d[-_. ]|[0-3]\d[0-3]\d)` + year + clock,
+	`[-_. ](?:[0-3]?\d[-_. ]?)?` + monthName + `[-_. ]?` + year,
+}, "|") + `)$`)
+
+// defaultTable is the first folder of an upload or, right in the landing area, its stem less a date stamp.
+func (l Layout) defaultTable(source string) string {
+	name, _, inFolder := strings.Cut(strings.TrimPrefix(source, l.Landing+"/"), "/")
+	if inFolder {
+		return TableName(name)
+	}
+	name = stem(name)
+	return TableName(cmp.Or(strings.TrimRight(dateStamp.ReplaceAllString(name, ""), "-_. "), name))
+}
+
+// TableName is a clean name in lower case, short enough for every engine and file system. Engines skip a folder
+// that starts with an underscore.
+func TableName(text string) string {
+	const serverlessLimit = 100
+	return shorten(strings.TrimLeft(strings.ToLower(table.CleanName(text)), "_"), serverlessLimit)
+}
+
+func shorten(name string, bytes int) string {
+	return strings.ToValidUTF8(name[:min(len(name), bytes)], "")
+}
+
+// Label names what is made of a source, or of one of its sheets: its stem for people, and a hash to keep it apart.
+func Label(source, sheet string) string {
+	hashed := source
+	if sheet != "" {
+		hashed += "#" + sheet
+	}
+	return cmp.Or(shorten(strings.TrimLeft(table.CleanName(stem(source)), "_"), 100), "part") + "-" + Fingerprint([]byte(hashed))
+}
+
+// Fingerprint is 16 hex digits of a hash.
+func Fingerprint(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:8])
+}
+
+// SnapshotPart is the one part of a table in snapshot mode. One name makes each change a single step for readers.
+const SnapshotPart = "snapshot.parquet"

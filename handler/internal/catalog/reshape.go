@@ -1,0 +1,79 @@
+package catalog
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"sluice/handler/internal/table"
+)
+
+// Lenient is a rule under which a source that is already in the table stays in it, whatever that takes.
+func (r Rule) Lenient() Rule {
+	r.Allow = allowable
+	return r
+}
+
+// Reopened is the shape with its ambiguous columns cleared, so that their values are judged again.
+func (s Shape) Reopened() Shape {
+	s.Columns = slices.Clone(s.Columns)
+	for i, c := range s.Columns {
+		if c.Open == Ambiguous {
+			s.Columns[i].Open = Empty
+		}
+	}
+	return s
+}
+
+// Bare is the shape with only what no source supplies or proves: audit columns, declared types and habits.
+func (s Shape) Bare() Shape {
+	s.Columns = slices.DeleteFunc(slices.Clone(s.Columns), func(c Column) bool { return c.Audit == "" && !c.Declared })
+	return s
+}
+
+// Audited is the shape with only its audit columns.
+func (s Shape) Audited() Shape {
+	return Shape{Columns: slices.DeleteFunc(slices.Clone(s.Columns), func(c Column) bool { return c.Audit == "" })}
+}
+
+func (s Shape) find(name string) int {
+	return slices.IndexFunc(s.Columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
+}
+
+// Like gives the columns the order and spelling that they had in an older shape, so that queries keep working. New ones go last.
+func (s Shape) Like(old Shape) Shape {
+	s.Columns = slices.Clone(s.Columns)
+	places := map[string]int{}
+	for i, c := range s.Columns {
+		at := old.find(c.Name)
+		if at >= 0 {
+			s.Columns[i].Name, s.Columns[i].Source = old.Columns[at].Name, old.Columns[at].Source
+		} else {
+			at = len(old.Columns)
+		}
+		places[s.Columns[i].Name] = at
+	}
+	slices.SortStableFunc(s.Columns, func(a, b Column) int { return cmp.Compare(places[a.Name], places[b.Name]) })
+	return s
+}
+
+// Since tells how the columns differ from those of an older shape.
+func (s Shape) Since(old Shape) (changes []string) {
+	for _, c := range old.Columns {
+		if at := s.find(c.Name); at < 0 {
+			changes = append(changes, "column "+c.Name+" is gone, since no source has it")
+		} else if now := s.Columns[at].Type; now != c.Type {
+			changes = append(changes, retyped(c.Name, c.Type, now))
+		}
+	}
+	for _, c := range s.Columns {
+		if old.find(c.Name) < 0 {
+			changes = append(changes, "column "+c.Name+" is new")
+		}
+	}
+	return changes
+}
+
+func retyped(column string, from, to table.Type) string {
+	return "column " + column + " goes from " + from.String() + " to " + to.String()
+}
