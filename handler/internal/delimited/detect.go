@@ -26,6 +26,10 @@ type trial struct {
 	rows   []table.Row
 	ends   []int            // the offset after each row
 	faults map[int64]ending // by line
+
+	divided     int            // rows with two values or more
+	spacedLines map[int64]bool // those of them with a space after each delimiter
+
 	layout table.Layout
 	err    error // of the layout
 	score  float64
@@ -64,31 +68,41 @@ func (h head) detect() (best *trial) {
 	return best
 }
 
+// try reads the head with and without a space after each delimiter. The space belongs to the dialect if
+// most rows have it, and either the first has it too or the table is then a better one.
 func (h head) try(d Dialect) *trial {
+	plain := h.read(d).judge(h.options)
+	if !bytes.Contains(h.data, []byte(d.Delimiter+" ")) {
+		return plain
+	}
 	d.Spaced = true
 	spaced := h.read(d)
-	d.Spaced = false
-	t := h.read(d)
-	if len(t.rows) == 0 {
-		return t
+	if 2*len(spaced.spacedLines) <= spaced.divided {
+		return plain
 	}
-	o := h.options
-	if hasSpaces(spaced, h.data) {
-		t = spaced
-	}
-	t.layout, t.err = table.FindLayout(t.rows, o)
-	if t.Spaced && t.layout.Header > 0 && !t.layout.Proven && len(t.rows[0].Cells) == 1 && t.rows[1].Line == t.rows[0].Line+1 {
+	spaced.judge(h.options)
+	if l, rows := spaced.layout, spaced.rows; l.Header > 0 && !l.Proven && len(rows[0].Cells) == 1 && rows[1].Line == rows[0].Line+1 {
 		// One word above lines such as "Smith, Ann" is likelier the header of one column than a title.
-		o.SkipRows = new(0)
-		t.layout, t.err = table.FindLayout(t.rows, o)
+		h.options.SkipRows = new(0)
+		return plain.judge(h.options)
 	}
-	t.rate()
+	if spaced.score > plain.score || spaced.spacedLines[spaced.rows[max(spaced.layout.Header, 0)].Line] {
+		return spaced
+	}
+	return plain
+}
+
+func (t *trial) judge(o table.Options) *trial {
+	if len(t.rows) > 0 {
+		t.layout, t.err = table.FindLayout(t.rows, o)
+		t.rate()
+	}
 	return t
 }
 
 // read splits the head's first rows. One whose quotes are wrong is split as if it had none.
 func (h head) read(d Dialect) *trial {
-	t := &trial{Dialect: d, faults: map[int64]ending{}}
+	t := &trial{Dialect: d, faults: map[int64]ending{}, spacedLines: map[int64]bool{}}
 	s := newScanner(d)
 	s.reset(h.data, h.final, nil)
 	for at, line := 0, h.line; at < len(h.data) && len(t.rows) < table.LayoutRows+h.options.SkipUnits; line += 1 + s.breaks {
@@ -103,6 +117,7 @@ func (h head) read(d Dialect) *trial {
 			row.Cells = strings.SplitN(string(trimLineEnd(h.data[at:next])), d.Delimiter, table.MaxColumns+1)
 		} else {
 			row.Cells = s.cells()
+			t.noteSpaces(s, line)
 		}
 		if fault != complete || !s.isBlank(s.spans) && !isRowCount(h.data[at:next]) {
 			t.rows, t.ends = append(t.rows, row), append(t.ends, next)
@@ -125,24 +140,24 @@ func (s *scanner) cells() []string {
 	return cells
 }
 
-// hasSpaces reports whether a space follows the delimiters of nearly every row, the header among them.
-func hasSpaces(t *trial, data []byte) bool {
-	var with, without, start int
-	for i, row := range t.rows {
-		raw := trimLineEnd(data[start:t.ends[i]])
-		start = t.ends[i]
-		switch gaps := len(row.Cells) - 1; {
-		case gaps == 0:
-		case bytes.Count(raw, []byte(t.Delimiter+" ")) >= gaps-bytes.Count(raw[max(len(raw)-len(t.Delimiter), 0):], []byte(t.Delimiter)) &&
-			bytes.Contains(raw, []byte(t.Delimiter+" ")):
+// noteSpaces looks at what precedes each value of the record just read, apart from the first.
+func (t *trial) noteSpaces(s *scanner, line int64) {
+	var with, without int
+	for i, span := range s.spans[1:] {
+		switch {
+		case span.Start == span.End:
+		case bytes.Contains(s.data[s.spans[i].End:span.Start], []byte(t.Delimiter+" ")):
 			with++
-		case with == 0 && len(row.Cells) == len(t.rows[len(t.rows)-1].Cells):
-			return false
 		default:
 			without++
 		}
 	}
-	return with > without
+	if with+without > 0 {
+		t.divided++
+	}
+	if with > 0 && without == 0 {
+		t.spacedLines[line] = true
+	}
 }
 
 // rate scores a dialect by how many rows have the table's width, then by how much the table looks like one.
@@ -156,7 +171,7 @@ func (t *trial) rate() {
 	width, rows := len(t.layout.Columns), t.rows[max(t.layout.Header, 0):]
 	var even, divided float64
 	for _, r := range rows {
-		if _, bad := t.faults[r.Line]; !bad && (len(r.Cells) == width || r.Line == rows[0].Line) {
+		if _, bad := t.faults[r.Line]; !bad && (len(r.Cells) == width || r.Line == rows[0].Line || r.IsRule()) {
 			even++
 		}
 		if len(r.Cells) > 1 {

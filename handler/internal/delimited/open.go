@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 
 	"sluice/handler/internal/table"
@@ -36,7 +37,7 @@ func Open(file io.ReadCloser, o table.Options) (*Reader, error) {
 		return nil, err
 	}
 	r.scanner, r.layout = newScanner(found.Dialect), found.layout
-	r.warnings = append(r.warnings, found.layout.Warnings...)
+	r.notes.warnings = slices.Concat(r.notes.warnings, found.layout.Warnings, found.otherDelimiter(o))
 	if found.layout.Header < 0 {
 		return r, nil
 	}
@@ -44,6 +45,7 @@ func Open(file io.ReadCloser, o table.Options) (*Reader, error) {
 	if fault, bad := found.faults[r.headerLine]; bad {
 		return nil, table.Errorf(table.BadRow, "line %d, the header: %s", r.headerLine, fault)
 	}
+	r.notes.header = found.rawHeader(text.held)
 	return r, r.skip(found.ends[found.layout.First-1])
 }
 
@@ -74,7 +76,7 @@ func (r *Reader) skipTop(o *table.Options) error {
 			return err
 		}
 	}
-	var skipped []table.Row
+	var skipped table.SkippedRows
 	for o.SkipRows != nil && r.line <= int64(*o.SkipRows) && (len(r.text.held) > 0 || !r.text.ended) {
 		held := r.text.held
 		end := bytes.IndexAny(held, "\r\n") + 1
@@ -89,15 +91,13 @@ func (r *Reader) skipTop(o *table.Options) error {
 		}
 		// A warning quotes no more than the start of a line.
 		if row := (table.Row{Line: r.line, Cells: []string{string(trimLineEnd(held[:min(end, 200)]))}}); !row.IsBlank() {
-			skipped = append(skipped, row)
+			skipped.Add(row)
 		}
 		if err := r.skip(end); err != nil {
 			return err
 		}
 	}
-	if len(skipped) > 0 {
-		r.warnings = append(r.warnings, table.Skipped("at the top", skipped...))
-	}
+	r.notes.warnings = skipped.Warnings("at the top")
 	return nil
 }
 

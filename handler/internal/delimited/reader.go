@@ -23,11 +23,7 @@ type Reader struct {
 	line int64 // on which the text that is held starts
 	done bool
 
-	rows                  int64
-	lastRow               table.Row
-	blankRows, firstBlank int64
-	rowCounts             []table.Row
-	warnings              []table.Warning
+	notes notes
 }
 
 var _ table.Source = (*Reader)(nil)
@@ -50,7 +46,7 @@ func (r *Reader) Format() Format {
 func (r *Reader) Columns() []table.Column { return r.layout.Columns }
 
 // Warnings implements table.Source.
-func (r *Reader) Warnings() []table.Warning { return r.warnings }
+func (r *Reader) Warnings() []table.Warning { return r.notes.warnings }
 
 // Close closes the file.
 func (r *Reader) Close() error { return r.file.Close() }
@@ -64,9 +60,7 @@ func (r *Reader) Read(b *table.Batch) error {
 		span := &b.Spans[i]
 		span.End = span.Start + uint32(r.scanner.unescape(b.Data[span.Start:span.End]))
 	}
-	if r.rows += int64(b.Rows()); b.Rows() > 0 {
-		r.lastRow = b.Row(b.Rows() - 1)
-	}
+	r.notes.tail.Add(b)
 	return nil
 }
 
@@ -113,6 +107,9 @@ func (r *Reader) scan(b *table.Batch) (taken int, _ error) {
 		raw, cells := s.data[taken:next], s.spans[first:]
 		if fault == complete && len(cells) == b.Width && !s.isBlank(cells) && !isRowCount(raw) {
 			b.Lines = append(b.Lines, r.line)
+			if len(raw) == len(r.notes.header) {
+				r.notes.compare(raw, r.line)
+			}
 			b.HasBreaks = b.HasBreaks || s.breaks > 0
 		} else {
 			r.setAside(b, raw, cells, fault)
@@ -133,13 +130,11 @@ func (r *Reader) setAside(b *table.Batch, raw []byte, cells []table.Span, fault 
 	case fault != complete:
 		reject(fault.String())
 	case r.scanner.isBlank(cells):
-		if len(cells) > 1 {
-			if r.blankRows++; r.blankRows == 1 {
-				r.firstBlank = r.line
-			}
+		if len(cells) > 1 || b.Width == 1 {
+			r.notes.addBlank(r.line, b)
 		}
-	case isRowCount(raw) && len(r.rowCounts) < table.LayoutRows:
-		r.rowCounts = append(r.rowCounts, table.Row{Line: r.line, Cells: []string{string(trimLineEnd(raw))}})
+	case isRowCount(raw), isRule(raw):
+		r.notes.footer.Add(table.Row{Line: r.line, Cells: []string{string(trimLineEnd(raw))}})
 	default:
 		reject(r.wrongCount(len(cells)))
 	}
@@ -150,32 +145,35 @@ func (r *Reader) wrongCount(fields int) string {
 	if fields > table.MaxColumns {
 		count = fmt.Sprintf("more than %d fields", table.MaxColumns)
 	}
-	if r.headerLine == 0 {
+	switch {
+	case r.headerLine == 0:
 		model = "the first row"
+	case len(r.above[r.layout.Header].Cells) != width:
+		model = "each of the first rows" // a delimiter ends the header or the rows, and not both
 	}
-	if width == 1 {
-		return fmt.Sprintf("%s, but %s has 1 (set skipRows if that is a title, or another delimiter than %q if there is one column)", count, model, r.scanner.Delimiter)
+	var hint string
+	switch {
+	case width == 1:
+		hint = fmt.Sprintf(" (set skipRows if that is a title, or another delimiter than %q if there is one column)", r.scanner.Delimiter)
+	case fields == 1:
+		hint = " (skipFooter leaves out notes under the data)"
 	}
-	return fmt.Sprintf("%s, but %s has %d", count, model, width)
+	return fmt.Sprintf("%s, but %s has %d%s", count, model, width, hint)
 }
 
 // finish gives the warnings that only the end of the file can, once.
 func (r *Reader) finish() {
-	footer := r.rowCounts
+	if r.notes.closed {
+		return
+	}
 	lines := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(bytes.ToValidUTF8(r.text.held, []byte("?"))))
-	for i, line := range strings.Split(lines, "\n") {
-		if strings.Trim(line, blanks) != "" {
-			footer = append(footer, table.Row{Line: r.line + int64(i), Cells: []string{line}})
+	line := r.line
+	for text := range strings.SplitSeq(lines, "\n") {
+		if strings.Trim(text, blanks) != "" {
+			r.notes.footer.Add(table.Row{Line: line, Cells: []string{text}})
 		}
+		line++
 	}
-	if r.blankRows > 0 {
-		r.warnings = append(r.warnings, table.BlankRowsSkipped(r.blankRows, r.firstBlank))
-	}
-	if len(footer) > 0 {
-		r.warnings = append(r.warnings, table.Skipped("below the data", footer...))
-	}
-	if r.rows > 1 {
-		r.warnings = append(r.warnings, r.layout.LastRow(r.lastRow)...)
-	}
-	r.text.held, r.rowCounts, r.blankRows, r.rows = nil, nil, 0, 0
+	r.text.held = nil
+	r.notes.close(r.layout)
 }

@@ -46,6 +46,9 @@ func isRowCount(raw []byte) bool {
 	return (raw[0] == '(' || bytes.HasPrefix(raw, []byte("Completion"))) && rowCountSyntax.Match(raw)
 }
 
+// isRule is true of a line that is drawn around a table.
+func isRule(raw []byte) bool { return table.Row{Cells: []string{string(trimLineEnd(raw))}}.IsRule() }
+
 func (e ending) String() string {
 	if e == neverClosed {
 		return fmt.Sprintf("a quote opens and never closes (or not within %d MiB, the limit for a record)", table.MaxRecordBytes>>20)

@@ -23,7 +23,7 @@ type Column struct {
 	Declared bool `json:"-"`
 	// Exact means that a typed source rendered the values, so no option changes how they are read.
 	Exact bool `json:"-"`
-	// Padding marks a blank header at the end of the row. If it has no values, it is only a trailing delimiter.
+	// Padding marks a blank header at either end of the row. If it has no values, it is only a spare delimiter.
 	Padding bool `json:"-"`
 }
 

@@ -43,11 +43,8 @@ const (
 	TotalsRow Code = "totals-row"
 )
 
-const (
-	// LayoutRows is how many rows FindLayout wants to see, besides those that options skip.
-	LayoutRows = 100
-	maxTitles  = 40
-)
+// LayoutRows is how many rows FindLayout wants to see, besides those that options skip.
+const LayoutRows = 100
 
 // Layout tells where the table lies among the first rows of a file or sheet.
 type Layout struct {
@@ -58,7 +55,7 @@ type Layout struct {
 	Proven   bool
 	Warnings []Warning
 
-	profile profile
+	sample []Row // the first rows of data
 }
 
 // FindLayout finds the header among a source's first rows, of which there is at least one and none is blank.
@@ -75,7 +72,7 @@ func FindLayout(rows []Row, o Options) (Layout, error) {
 		return l, Errorf(TooLarge, "line %d has more than %d columns, which is the limit", head.Line, MaxColumns)
 	}
 	l.First = l.Header + 1
-	if l.First < len(rows) && isRule(rows[l.First]) {
+	if l.First < len(rows) && isUnderline(rows[l.First], head) {
 		l.Warnings = append(l.Warnings, Skipped("under the header", rows[l.First]))
 		l.First++
 	}
@@ -83,19 +80,29 @@ func FindLayout(rows []Row, o Options) (Layout, error) {
 	if o.Header == nil && seen.isData() && l.First == 1 || o.Header != nil && !*o.Header {
 		return headerless(rows, o), nil
 	}
-	if l.Proven = seen.isProven(); o.Header == nil && seen.values > seen.labels && !seen.years {
-		l.Warnings = append(l.Warnings, Warnf("doubtful-header", "line %d is taken as the header, though much of it "+
-			"reads as data; set the header option to be sure: %s", head.Line, head))
+	l.Proven = seen.isProven() || l.First > l.Header+1
+	if doubt := l.doubt(rows, seen); doubt != "" && o.Header == nil {
+		l.Warnings = append(l.Warnings, Warnf("doubtful-header", "line %d is taken as the header, though %s: %s", head.Line, doubt, head))
 	}
 	l.skipUnits(rows, o.SkipUnits)
 	l.Columns = headerColumns(head, rows[l.First:])
-	l.profile = newProfile(len(l.Columns), rows[l.First:])
+	l.sample = rows[l.First:]
 	return l, nil
+}
+
+func (l *Layout) doubt(rows []Row, seen judgement) string {
+	switch {
+	case seen.years && !seen.series, !seen.years && seen.values > seen.labels:
+		return "much of it reads as data; set the header option to be sure"
+	case !l.Proven && l.First == 1 && len(rows) > 2 && len(rows[0].Cells) == 1 && (rows[1].IsBlank() || rows[1].Line-rows[0].Line > rows[2].Line-rows[1].Line):
+		return "a blank line follows it; set the skipRows option if it is a title, or the header option if not"
+	}
+	return ""
 }
 
 func headerless(rows []Row, o Options) Layout {
 	width := len(rows[0].Cells)
-	l := Layout{Columns: NewColumns(make([]string, width)), Header: -1, profile: newProfile(width, rows)}
+	l := Layout{Columns: NewColumns(make([]string, width)), Header: -1, sample: rows}
 	if o.Header == nil {
 		l.Warnings = []Warning{Warnf("no-header", "line %d reads as data, so the columns are named column_1 and so on; "+
 			"set the header option if it is a header: %s", rows[0].Line, rows[0])}
@@ -127,8 +134,9 @@ func headerColumns(head Row, data []Row) []Column {
 		headers = slices.Concat(headers, make([]string, width-len(headers)))
 	}
 	columns := NewColumns(headers)
-	for i := max(head.used(), 1); i < len(columns); i++ {
-		columns[i].Padding = true
+	first := slices.IndexFunc(headers, func(cell string) bool { return !isBlank(cell) })
+	for i := range columns {
+		columns[i].Padding = i < first || i >= max(head.used(), 1)
 	}
 	return columns
 }
@@ -137,57 +145,12 @@ func headerColumns(head Row, data []Row) []Column {
 func usualWidth(rows []Row) (width int) {
 	counts := map[int]int{}
 	for _, r := range rows {
+		if r.IsRule() && len(rows) > 1 {
+			continue
+		}
 		if counts[len(r.Cells)]++; counts[len(r.Cells)] > counts[width] {
 			width = len(r.Cells)
 		}
 	}
 	return width
-}
-
-// countTitles finds a header below the first row. What stands above it must be slighter than it is, and the
-// less sure the header, the slighter. Of several such rows the last wins, since export details look like headers too.
-func countTitles(rows []Row) (titles int) {
-	for at := 1; at < min(len(rows), maxTitles+1); at++ {
-		head, data := rows[at], rows[at+1:]
-		width := max(usualWidth(data), head.used())
-		isHeavy := func(sure bool) bool {
-			return slices.ContainsFunc(rows[:at], func(r Row) bool { return !isTitle(r, head, width, sure) })
-		}
-		if head.filled() < 2 || isRule(head) || len(head.Cells) < width-1 || isHeavy(true) {
-			continue
-		}
-		seen := judge(head, data)
-		standsApart := head.Line > rows[at-1].Line+1 && seen.values == 0 && (titles == 0 || isRemark(rows[titles]))
-		if len(data) > 0 && head.used() > usualWidth(data) || seen.isData() {
-			continue
-		}
-		if seen.isProven() || standsApart || head.filled() == head.used() && !isHeavy(false) {
-			titles = at
-		}
-	}
-	return titles
-}
-
-func isTitle(r, head Row, width int, sure bool) bool {
-	sparse := r.filled() <= max(1, head.filled()/2)
-	switch {
-	case !sure:
-		return r.filled() == 1 && !isBlank(r.Cells[0]) || len(r.Cells) < width && (sparse || isRemark(r))
-	case isRemark(r), sparse, len(r.Cells) > max(width, len(head.Cells)) && r.used() > width:
-		return true
-	}
-	return r.filled() < head.filled() && !isBlank(r.Cells[0])
-}
-
-// isRemark is true of "# a comment" and of "Exported:, today".
-func isRemark(r Row) bool {
-	first := strings.TrimSpace(r.Cells[0])
-	return strings.HasPrefix(first, "#") || strings.HasSuffix(first, ":")
-}
-
-// isRule is true of the dashes that sqlcmd draws under a header.
-func isRule(r Row) bool {
-	isText := func(cell string) bool { return isBlank(cell) || strings.Trim(cell, "- ") != "" }
-	cells := r.Cells[:r.used()]
-	return !slices.ContainsFunc(cells, isText) && slices.ContainsFunc(cells, func(cell string) bool { return strings.Contains(cell, "--") })
 }

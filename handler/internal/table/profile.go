@@ -19,6 +19,9 @@ const (
 	families
 )
 
+// placeholder matches what stands in for a value that is not known, and so says nothing of a row.
+var placeholder = regexp.MustCompile(`(?i)^(?:[-–—?*.]+|#[a-z/0]+[!?]|[-+]?inf(?:inity)?|tb[acd]|unknown|pending|missing)$`)
+
 func familyOf(cell string) family {
 	text := []byte(strings.TrimSuffix(strings.TrimSpace(cell), "%"))
 	if isBlank(cell) || len(text) > 0 && IsNullWord(text) {
@@ -37,6 +40,8 @@ func familyOf(cell string) family {
 		return figures
 	case isAnyOf(text, "true", "false"):
 		return truths
+	case placeholder.Match(text):
+		return nothing
 	}
 	return words
 }
@@ -60,7 +65,7 @@ type profile []columnProfile
 type columnProfile struct {
 	family family
 	mixed  bool // it has cells of another family, besides those of its first and last rows
-	gaps   bool // it has blank cells, besides that of its last row
+	gaps   bool // it has blank cells
 	years  bool // every cell could be a year
 }
 
@@ -77,7 +82,7 @@ func newProfile(width int, rows []Row) profile {
 			if all[f]++; 0 < at && at < len(rows)-1 {
 				inner[f]++
 			}
-			p[i].gaps = p[i].gaps || f == nothing && at < len(rows)-1
+			p[i].gaps = p[i].gaps || f == nothing
 			p[i].years = p[i].years && (f == nothing || isYear(r.Cells[i]))
 		}
 		p[i].family = words
@@ -103,6 +108,7 @@ type judgement struct {
 	weakLabels int  // cells unlike most below
 	names      int  // cells over text columns, apart from units in brackets
 	years      bool // its values are years beside a name, over columns that hold something else
+	series     bool // and they are several, in order
 }
 
 func judge(r Row, below []Row) (j judgement) {
@@ -130,6 +136,7 @@ func judge(r Row, below []Row) (j judgement) {
 	}
 	j.years = len(years) > 0 && len(years) == j.values && (j.names+j.labels > 0 || isBlank(r.Cells[0])) &&
 		(len(years) > 1 || below[0].Line != r.Line)
+	j.series = len(years) > 1 && (slices.IsSorted(years) || slices.IsSortedFunc(years, func(a, b string) int { return strings.Compare(b, a) }))
 	return j
 }
 
@@ -141,36 +148,4 @@ func (j judgement) isProven() bool { return j.labels > 0 && j.values == 0 || j.y
 
 func (j judgement) isUnits() bool {
 	return j.values == 0 && (j.labels > 1 || j.labels == 1 && j.names == 0)
-}
-
-var totalsLabel = regexp.MustCompile(`(?i)^\W*(?:(?:grand|sub|overall)[ -]?)?` +
-	`(?:totals?|totaal|totale|totalt|total général|sum|summe|summa|suma|gesamt\pL*|итого|合计|合計|总计)` +
-	`(?:\W*$|\s*[:(]| (?:for|of|all|rows|records|amount)\b| \d)`)
-
-// LastRow warns if the last of several rows looks like totals or a note, which would pass for data.
-func (l Layout) LastRow(r Row) []Warning {
-	first := slices.IndexFunc(r.Cells, func(cell string) bool { return !isBlank(cell) })
-	if first < 0 || len(l.profile) < 2 {
-		return nil
-	}
-	var numbers, others, lacking int
-	for i, column := range l.profile {
-		switch f := familyOf(r.Cells[i]); {
-		case f == figures:
-			numbers++
-		case f != nothing:
-			others++
-		case !column.gaps:
-			lacking++
-		}
-	}
-	labelled := slices.ContainsFunc(r.Cells, func(cell string) bool { return totalsLabel.MatchString(strings.TrimSpace(cell)) })
-	const remedy = "and is read as data; set the skipFooter option to 1 to leave it out"
-	switch {
-	case numbers > 0 && (labelled && others <= 2 || others == 0 && first > 0 && !l.profile[0].gaps && 2*lacking >= numbers):
-		return []Warning{Warnf(TotalsRow, "line %d looks like totals, %s: %s", r.Line, remedy, r)}
-	case first == 0 && numbers == 0 && others == 1 && (lacking > 1 || l.profile[0].family != familyOf(r.Cells[0])):
-		return []Warning{Warnf("footer-note", "line %d looks like a note, %s: %s", r.Line, remedy, r)}
-	}
-	return nil
 }

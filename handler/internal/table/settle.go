@@ -79,7 +79,7 @@ type Verdict struct {
 
 // Settle chooses the type and notation of every column from the evidence so far, which after the last
 // row is the whole file's. Where the source's own values leave a notation open, known habits close it.
-// Empty columns that are only trailing delimiters are left out.
+// Empty columns that are only spare delimiters are left out.
 func (s *Survey) Settle(known Habits) ([]Verdict, error) {
 	own := s.Habits()
 	habits := Habits{

@@ -28,8 +28,8 @@ type Sheet struct {
 	heldBytes int
 	ended     bool
 
-	rows                  int64
-	last                  table.Row
+	line                  int64 // of the last row taken
+	tail                  table.Tail
 	blankRows, firstBlank int64
 	warnings              []table.Warning
 	finished              bool
@@ -157,16 +157,16 @@ func (s *Sheet) Read(b *table.Batch) error {
 			return err
 		}
 		if len(s.held) <= s.footer {
-			s.finish()
+			s.finished = true
 			break
 		}
 		r := s.take()
-		if gap := r.Line - s.last.Line - 1; gap > 0 && s.last.Line > 0 {
+		if gap := r.Line - s.line - 1; gap > 0 && s.line > 0 {
 			if s.blankRows += gap; s.firstBlank == 0 {
-				s.firstBlank = s.last.Line + 1
+				s.firstBlank = s.line + 1
 			}
 		}
-		s.last.Line = r.Line
+		s.line = r.Line
 		if stray, found := s.stray(r); found {
 			raw := strings.Join(r.Cells, "\t")
 			b.Rejects = append(b.Rejects, table.Reject{Line: r.Line, Reason: fmt.Sprintf("the cell %s lies outside the table's columns", stray), Raw: raw})
@@ -174,6 +174,9 @@ func (s *Sheet) Read(b *table.Batch) error {
 		} else {
 			s.add(b, r)
 		}
+	}
+	if s.tail.Add(b); s.finished {
+		s.finish()
 	}
 	return nil
 }
@@ -191,12 +194,13 @@ func (s *Sheet) stray(r row) (cell string, found bool) {
 }
 
 func (s *Sheet) add(b *table.Batch, r row) {
-	s.rows++
-	s.last.Cells = slices.Grow(s.last.Cells[:0], b.Width)[:b.Width]
-	clear(s.last.Cells[copy(s.last.Cells, r.Cells[s.margin:]):])
 	b.StartRow(r.Line)
-	for _, cell := range s.last.Cells {
-		b.Add([]byte(cell))
+	for column := s.margin; column < s.margin+b.Width; column++ {
+		if column < len(r.Cells) {
+			b.Add([]byte(r.Cells[column]))
+		} else {
+			b.AddNull()
+		}
 	}
 	for _, column := range r.pointed {
 		b.Pointed[column-s.margin] = true
@@ -205,7 +209,6 @@ func (s *Sheet) add(b *table.Batch, r row) {
 
 // finish gives the warnings that only the end of the sheet can.
 func (s *Sheet) finish() {
-	s.finished = true
 	if s.blankRows > 0 {
 		s.warnings = append(s.warnings, table.BlankRowsSkipped(s.blankRows, s.firstBlank))
 	}
@@ -214,9 +217,7 @@ func (s *Sheet) finish() {
 		footer.Add(r.Row)
 	}
 	s.warnings = append(s.warnings, footer.Warnings("below the data")...)
-	if s.rows > 1 {
-		s.warnings = append(s.warnings, s.layout.LastRow(s.last)...)
-	}
+	s.warnings = append(s.warnings, s.layout.CheckTail(s.tail)...)
 	if c := s.cells; c.uncomputed > 0 {
 		s.warnings = append(s.warnings, table.Warnf("formulas-not-computed", "%s saved with no result, and read as null, from the cell %s; "+
 			"open the workbook in Excel and save it", table.Count(c.uncomputed, "formula"), c.firstUncomputed))

@@ -1,0 +1,99 @@
+package delimited
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"sluice/handler/internal/table"
+)
+
+// notes gathers what a reader skips or doubts, for its warnings.
+type notes struct {
+	warnings []table.Warning
+	closed   bool
+
+	tail   table.Tail
+	footer table.SkippedRows
+
+	blankRows, firstBlank       int64
+	lastBlanks, lastBlanksAfter int64 // those since the row on this line
+
+	header               []byte // as it stands in the file, line end and all
+	repeats, firstRepeat int64
+}
+
+// lastLine is that of the last row so far, given the batch that is being filled.
+func (n *notes) lastLine(b *table.Batch) int64 {
+	switch {
+	case b.Rows() > 0:
+		return b.Lines[b.Rows()-1]
+	case len(n.tail) > 0:
+		return n.tail[len(n.tail)-1].Line
+	}
+	return 0
+}
+
+func (n *notes) addBlank(line int64, b *table.Batch) {
+	if n.blankRows++; n.blankRows == 1 {
+		n.firstBlank = line
+	}
+	if after := n.lastLine(b); after != n.lastBlanksAfter {
+		n.lastBlanks, n.lastBlanksAfter = 0, after
+	}
+	n.lastBlanks++
+}
+
+// compare notes a row that is the header again, as in files that were joined.
+func (n *notes) compare(raw []byte, line int64) {
+	if bytes.Equal(raw, n.header) {
+		if n.repeats++; n.repeats == 1 {
+			n.firstRepeat = line
+		}
+	}
+}
+
+func (n *notes) close(layout table.Layout) {
+	n.closed = true
+	if len(layout.Columns) == 1 && n.lastBlanksAfter == n.lastLine(&table.Batch{}) {
+		// A blank line among the values of one column may have been meant as a null, but not one after them.
+		n.blankRows -= n.lastBlanks
+	}
+	if n.blankRows > 0 {
+		n.warnings = append(n.warnings, table.BlankRowsSkipped(n.blankRows, n.firstBlank))
+	}
+	if n.repeats > 0 {
+		n.warnings = append(n.warnings, table.Warnf("repeated-header", "the header comes again on line %d (%s in all), and is read as data; "+
+			"if files were joined, send them apart", n.firstRepeat, table.Count(n.repeats, "time")))
+	}
+	n.warnings = slices.Concat(n.warnings, n.footer.Warnings("below the data"), layout.CheckTail(n.tail))
+}
+
+// rawHeader copies the header's line out of the head.
+func (t *trial) rawHeader(head []byte) []byte {
+	through := head[:t.ends[t.layout.Header]]
+	return bytes.Clone(through[bytes.LastIndexAny(trimLineEnd(through), "\r\n")+1:])
+}
+
+// otherDelimiter warns of a mark that parts every row alike, and that was not detected: rows quoted
+// whole, a rare delimiter, or the rest of a long one such as ~|~.
+func (t *trial) otherDelimiter(o table.Options) []table.Warning {
+	rows := t.rows[max(t.layout.Header, 0):]
+	if o.Delimiter != "" || len(rows) < 2 {
+		return nil
+	}
+	marks, count := ",;|\t^~¦§\x01\x1f", func(r table.Row, mark string) int { return strings.Count(r.Cells[0], mark) }
+	if len(t.layout.Columns) > 1 {
+		marks, count = "^~*#@!", func(r table.Row, mark string) int {
+			return strings.Count(strings.Join(r.Cells, "\n"), mark+"\n") + strings.Count(strings.Join(r.Cells, "\n"), "\n"+mark)
+		}
+	}
+	for mark := range strings.SplitSeq(marks, "") {
+		n := count(rows[0], mark)
+		if n >= max(len(t.layout.Columns)-1, 1) && !slices.ContainsFunc(rows, func(r table.Row) bool { return count(r, mark) < n }) {
+			return []table.Warning{table.Warnf("doubtful-delimiter", "the first rows all hold %q; set the delimiter option if it parts the fields, "+
+				"and remove any quotes around whole rows: %s", mark, rows[0])}
+		}
+	}
+	return nil
+}

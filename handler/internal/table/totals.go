@@ -1,0 +1,122 @@
+package table
+
+import (
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// tailRows leaves room for a few notes under the totals.
+const tailRows = 4
+
+// CheckTail warns of totals and notes at the end of a table, which would pass for data.
+func (l Layout) CheckTail(tail Tail) (warnings []Warning) {
+	for i, r := range slices.Backward(tail) {
+		above := l.sample
+		if end := slices.IndexFunc(above, func(s Row) bool { return s.Line >= r.Line }); end >= 0 {
+			above = above[:end]
+		}
+		if len(above) == 0 || len(l.Columns) < 2 {
+			break
+		}
+		t := tailRow{Row: r, above: above, profile: newProfile(len(r.Cells), above), whole: len(above) < len(l.sample)}
+		warn := func(code Code, what string) {
+			warnings = append(warnings, Warnf(code, "line %d looks like %s, and is read as data; set the skipFooter option to %d to leave it out: %s",
+				r.Line, what, len(tail)-i, r))
+		}
+		if t.isTotals() {
+			warn(TotalsRow, "totals")
+		}
+		if !t.isNote() {
+			break
+		}
+		warn("footer-note", "a note")
+	}
+	return warnings
+}
+
+// tailRow is one of the last rows, beside the first ones.
+type tailRow struct {
+	Row
+	above   []Row
+	profile profile
+	whole   bool // those are all the rows above it
+}
+
+var totalsLabel = regexp.MustCompile(`(?i)^\W*(?:(?:grand|sub|overall)[ -]?)?` +
+	`(?:totals?|totaal|totale|totalt|total général|total general|sum|summe|summa|suma|gesamt\pL*|итого|合计|合計|总计)` +
+	`(?:\W*$|\s*[:(]| (?:for|of|all|rows|records|amount)\b| \d)`)
+
+// isTotals wants two of three signs: a label, a shape unlike that of the rows above, and figures that could be their sum.
+func (t tailRow) isTotals() bool {
+	var numbers, texts int
+	var labelled, odd, large, summed bool
+	for i, cell := range t.Cells {
+		column := t.profile[i]
+		switch f := familyOf(cell); {
+		case f == figures:
+			numbers++
+			isLargest, isSum := t.weigh(i)
+			large, summed = large || isLargest, summed || isSum
+		case f == nothing:
+			odd = odd || !column.gaps
+		case totalsLabel.MatchString(strings.TrimSpace(cell)):
+			labelled, odd = true, odd || column.family != words
+		default:
+			texts++
+		}
+	}
+	if labelled {
+		isValue := slices.ContainsFunc(t.above, func(r Row) bool { return slices.ContainsFunc(r.Cells, totalsLabel.MatchString) })
+		return numbers > 0 && (odd && texts <= 2 || texts == 0 && large && !isValue || summed && len(t.above) > 1)
+	}
+	return texts == 0 && summed && familyOf(t.Cells[0]) == nothing && !t.profile[0].gaps
+}
+
+// weigh compares a figure with those above it, in either notation.
+func (t tailRow) weigh(column int) (isLargest, isSum bool) {
+	const rounding = 0.005
+	for _, n := range notations {
+		value := func(r Row) (float64, bool) {
+			if column >= len(r.Cells) {
+				return 0, false
+			}
+			x, ok := n.Number([]byte(strings.Trim(r.Cells[column], "$€£¥%() ")))
+			nearest, _ := x.Float64()
+			return nearest, ok
+		}
+		var sum, largest float64
+		var negatives bool
+		for _, r := range t.above {
+			if x, ok := value(r); ok {
+				sum, largest, negatives = sum+x, max(largest, x), negatives || x < 0
+			}
+		}
+		total, ok := value(t.Row)
+		isLargest = isLargest || ok && (total >= largest || negatives)
+		isSum = isSum || ok && sum != 0 && (math.Abs(total-sum) <= rounding*math.Abs(sum) || !t.whole && total > sum && total > largest)
+	}
+	return isLargest, isSum
+}
+
+// isNote is true of words alone in the first column, where the rows above have more.
+func (t tailRow) isNote() bool {
+	if t.used() != 1 || familyOf(t.Cells[0]) != words {
+		return false
+	}
+	text := strings.TrimSpace(t.Cells[0])
+	isSentence := strings.Count(text, " ") > 2 || strings.Contains(text, ": ") || strings.ContainsAny(text[:1], "*#(")
+	return t.profile[0].family != words || isSentence && slices.ContainsFunc(t.profile[1:], func(c columnProfile) bool { return !c.gaps })
+}
+
+// Tail keeps the last rows of a table as its batches pass.
+type Tail []Row
+
+// Add takes the rows of the next batch.
+func (t *Tail) Add(b *Batch) {
+	for row := max(b.Rows()-tailRows, 0); row < b.Rows(); row++ {
+		*t = append(*t, b.Row(row))
+	}
+	*t = slices.Delete(*t, 0, max(len(*t)-tailRows, 0))
+}
