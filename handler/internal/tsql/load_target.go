@@ -57,7 +57,7 @@ const describeTarget = `SELECT OBJECT_SCHEMA_NAME(c.object_id), OBJECT_NAME(c.ob
   CASE WHEN c.is_identity = 1 OR c.is_computed = 1 OR c.generated_always_type <> 0 OR y.name IN ('timestamp', 'rowversion') THEN 1 ELSE 0 END,
   CASE WHEN EXISTS (SELECT 1 FROM sys.indexes i JOIN sys.index_columns k ON k.object_id = i.object_id AND k.index_id = i.index_id
     WHERE i.object_id = c.object_id AND i.is_primary_key = 1 AND k.column_id = c.column_id AND k.key_ordinal > 0) THEN 1 ELSE 0 END
-FROM sys.columns c LEFT JOIN sys.types y ON y.user_type_id = c.user_type_id AND y.is_user_defined = 0 AND y.name <> 'sysname'
+FROM sys.columns c LEFT JOIN sys.types y ON y.user_type_id = c.user_type_id AND y.is_user_defined = 0
 WHERE c.object_id = OBJECT_ID(@p1) ORDER BY c.column_id`
 
 // FindTarget reads a table's columns from the catalog. It returns nil if the login sees no such table.
@@ -69,6 +69,9 @@ func FindTarget(ctx context.Context, db *sql.DB, name Name) (*Target, error) {
 			var c targetColumn
 			err := rows.Scan(&t.Name.Schema, &t.Name.Table, &c.name, &c.typeName, &c.bytes, &c.precision, &c.scale,
 				&c.collation, &c.codePage, &c.nullable, &c.hasDefault, &c.generated, &c.inKey)
+			if c.typeName == "sysname" {
+				c.typeName = "nvarchar"
+			}
 			t.columns = append(t.columns, c)
 			return err
 		})

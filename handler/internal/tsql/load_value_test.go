@@ -33,9 +33,12 @@ var typeCases = []struct {
 	{"money", []string{"922337203685477.5807", "-922337203685477.5808", "5 => 5.0000"}, []string{"922337203685477.5808 => range", "0.00001 => 4 after"}, nil},
 	{"smallmoney", []string{"214748.3647", "-214748.3648"}, []string{"214748.3648 => range", "-214748.3649 => range"}, nil},
 	{"float", []string{"1.7976931348623157e+308", "-2.2250738585072014e-308", "0.1", "0"}, []string{"1e309 => range", "1e-310 => range", "Infinity => not a number"}, nil},
-	{"real", []string{"0.5", "16777215.3 => 1.6777215e+07"}, []string{"3.5e38 => range", "1e-40 => range"}, []table.Code{"precision-cut"}},
+	{"real", []string{"-0.25", "0.50000001 => 0.5"}, []string{"3.5e38 => range", "1e-40 => range"}, []table.Code{"precision-cut"}},
 	{"date", []string{"0001-01-01", "9999-12-31", "2024-02-29 00:00 => 2024-02-29", "5 Mar 2024 => 2024-03-05"}, []string{"2023-02-29 => not a date", "2024-01-01 10:00 => time of day"}, nil},
 	{"time(7)", []string{"00:00:00", "23:59:59.9999999", "1:05 PM => 13:05:00"}, []string{"24:00 => not a time", "10:00+01:00 => not a time"}, nil},
+	{"time(6)", []string{"23:59:59.999999"}, nil, nil},
+	{"datetime2(6)", []string{"0001-01-01 00:00:00", "9999-12-31 23:59:59.999999"}, nil, nil},
+	{"datetimeoffset(6)", []string{"0001-01-01 00:00:00-14:00", "9999-12-31 23:59:59.999999+14:00", "2024-06-01 12:00:00-03:30"}, nil, nil},
 	{"time(0)", []string{"23:59:59.9 => 23:59:59"}, nil, []table.Code{"precision-cut"}},
 	{"smalldatetime", []string{"1900-01-01 00:00:00", "2079-06-06 23:59:59 => 2079-06-06 23:59:00"}, []string{"2079-06-07 => to 2079-06-06", "1899-12-31 => from 1900"}, []table.Code{"precision-cut"}},
 	{

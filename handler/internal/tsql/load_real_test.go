@@ -1,0 +1,50 @@
+package tsql_test
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"sluice/handler/internal/table"
+	"sluice/handler/internal/tsql"
+	"sluice/handler/internal/tsql/tsqltest"
+)
+
+// Every edge that reaches the wire is also stored, and read back by a source, as the same text.
+func TestEveryTypeComesBackFromARealServer(t *testing.T) {
+	db, schema := tsqltest.Real(t)
+	babelfish := strings.HasPrefix(tsqltest.Query(t, db, "SELECT @@VERSION")[0], "Babelfish")
+	for i, c := range typeCases {
+		t.Run(c.sqlType, func(t *testing.T) {
+			if babelfish && (strings.HasSuffix(c.sqlType, "(7)") || strings.HasSuffix(c.sqlType, "_UTF8")) {
+				t.Skip("Babelfish has no UTF-8 collations, and keeps six digits of a second")
+			}
+			name := tsql.Name{Schema: schema, Table: "t" + strconv.Itoa(i)}
+			tsqltest.Exec(t, db, "CREATE TABLE "+name.String()+" (n int IDENTITY, v "+c.sqlType+")")
+			good, want := splitCases(append(c.stored, " => NULL"))
+			if rejects, _, err := loadRows(t, db, name, withPoint, "v", good...); err != nil || len(rejects) > 0 {
+				t.Fatalf("rejected %.200v, %v", rejects, err)
+			}
+			_, got, err := readSource(t, db, name, "n")
+			for i := range got {
+				_, got[i], _ = strings.Cut(got[i], "|")
+			}
+			if err != nil || !slices.Equal(got, want) {
+				t.Errorf("read %.60q, %v, want %.60q", got, err, want)
+			}
+		})
+	}
+}
+
+func TestRealCatalogTellsWhatTheServerFills(t *testing.T) {
+	db, schema := tsqltest.Real(t)
+	name := tsql.Name{Schema: schema, Table: "t"}
+	tsqltest.Exec(t, db, "CREATE TABLE "+name.String()+
+		" (id int IDENTITY(10, 1), n int NOT NULL, twice AS n * 2, state varchar(5) NOT NULL DEFAULT 'new', note varchar(5) DEFAULT 'none', owner sysname)")
+	_, warnings, err := loadRows(t, db, name, tsql.LoadRules{}, "id|n|twice|note|owner", "1|2|3||é")
+	got, want := tsqltest.Query(t, db, "SELECT * FROM "+name.String()), []string{"10|2|4|new|NULL|é"}
+	if err != nil || !slices.Equal(got, want) || !slices.Equal(codesOf(warnings), []table.Code{"left-to-server", "left-to-server"}) {
+		t.Errorf("got %q, %v, %v, want %q", got, warnings, err, want)
+	}
+}

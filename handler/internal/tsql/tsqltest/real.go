@@ -1,0 +1,72 @@
+package tsqltest
+
+import (
+	"crypto/rand"
+	"database/sql"
+	"os"
+	"strings"
+	"testing"
+)
+
+// Real connects to the T-SQL server in SLUICE_TEST_DATA_SQL, or skips the test, and makes a schema of the test's
+// own. When the test ends the schema goes, with its tables, views and entries in the ledger.
+func Real(t testing.TB) (db *sql.DB, schema string) {
+	t.Helper()
+	connection := os.Getenv("SLUICE_TEST_DATA_SQL")
+	if connection == "" {
+		t.Skip("SLUICE_TEST_DATA_SQL names no server")
+	}
+	db, err := sql.Open("sqlserver", connection)
+	if err != nil {
+		t.Fatal(err)
+	}
+	schema = "test_" + strings.ToLower(rand.Text()[:10])
+	Exec(t, db, "CREATE SCHEMA "+schema)
+	t.Cleanup(func() {
+		Exec(t, db, Query(t, db, "SELECT 'DROP ' + CASE WHEN type = 'V' THEN 'VIEW' ELSE 'TABLE' END + ' "+schema+".' + QUOTENAME(name) "+
+			"FROM sys.objects WHERE schema_id = SCHEMA_ID('"+schema+"') AND type IN ('U', 'V') ORDER BY object_id DESC")...)
+		Exec(t, db, "DROP SCHEMA "+schema, "IF OBJECT_ID('sluice.loads') IS NOT NULL DELETE FROM sluice.loads WHERE schema_name = '"+schema+"'")
+		_ = db.Close()
+	})
+	return db, schema
+}
+
+// Exec runs each batch.
+func Exec(t testing.TB, db *sql.DB, batches ...string) {
+	t.Helper()
+	for _, batch := range batches {
+		if _, err := db.Exec(batch); err != nil {
+			t.Fatalf("%s: %v", batch, err)
+		}
+	}
+}
+
+// Query gives each row as its values between bars, with NULL for a null.
+func Query(t testing.TB, db *sql.DB, query string) (lines []string) {
+	t.Helper()
+	rows, err := db.Query(query)
+	if err != nil {
+		t.Fatalf("%s: %v", query, err)
+	}
+	defer rows.Close()
+	names, _ := rows.Columns()
+	for rows.Next() {
+		cells, into := make([]string, len(names)), make([]any, len(names))
+		for i := range into {
+			into[i] = new(sql.NullString)
+		}
+		if err := rows.Scan(into...); err != nil {
+			t.Fatal(err)
+		}
+		for i, cell := range into {
+			if cells[i] = cell.(*sql.NullString).String; !cell.(*sql.NullString).Valid {
+				cells[i] = "NULL"
+			}
+		}
+		lines = append(lines, strings.Join(cells, "|"))
+	}
+	if err := rows.Err(); err != nil {
+		t.Fatalf("%s: %v", query, err)
+	}
+	return lines
+}
