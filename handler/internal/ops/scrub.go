@@ -86,7 +86,7 @@ func (s *Service) Scrub(ctx context.Context, req ScrubRequest) (*ScrubResult, er
 	if err := job.check(); err != nil {
 		return nil, err
 	}
-	pattern, sheet := cutSheet(req.Source)
+	pattern, sheet := table.CutSheet(req.Source)
 	if !isSQL(req.Source) && lake.IsGlob(pattern) {
 		return job.glob(ctx, pattern, sheet)
 	}
@@ -242,7 +242,7 @@ func sumScrubbed(files []ScrubbedFile) *ScrubResult {
 
 // textName is the name of a source's scrubbed copy in a folder.
 func textName(source string) string {
-	if file, _ := cutSheet(source); isSQL(source) || strings.EqualFold(path.Ext(file), ".xlsx") {
+	if file, _ := table.CutSheet(source); isSQL(source) || strings.EqualFold(path.Ext(file), ".xlsx") {
 		return stem(source) + ".csv"
 	}
 	return filepath.Base(source)

@@ -26,7 +26,7 @@ func (j *scrubbing) file(ctx context.Context, source, target string) (f Scrubbed
 }
 
 func (j *scrubbing) attempt(ctx context.Context, source, target string) (f ScrubbedFile, _ error) {
-	switch path, _ := cutSheet(source); {
+	switch path, _ := table.CutSheet(source); {
 	case j.InPlace && isSQL(source):
 		return f, table.Errorf(table.BadRequest, "%s is a table, which scrub does not change; give a target", source)
 	case !j.InPlace && j.isSameFile(path, target):

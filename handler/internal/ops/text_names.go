@@ -7,6 +7,8 @@ import (
 	"unicode"
 
 	"sluice/handler/internal/tsql"
+
+	"sluice/handler/internal/table"
 )
 
 func isSQL(source string) bool { return strings.HasPrefix(strings.ToLower(source), formatSQL+":") }
@@ -15,7 +17,7 @@ func isGzipName(name string) bool { return strings.EqualFold(path.Ext(name), ".g
 
 // stem names the files that are made of a source: by its table, its sheet, or its file less the extension.
 func stem(source string) string {
-	file, name := cutSheet(source)
+	file, name := table.CutSheet(source)
 	if isSQL(source) {
 		parsed, _ := tsql.ParseName(source[len(formatSQL+":"):]) // opening the source reports a bad name
 		name = parsed.Table
