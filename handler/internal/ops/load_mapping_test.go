@@ -41,10 +41,11 @@ func TestMappingAsPeopleSaveIt(t *testing.T) {
 
 func TestMappingAndDataInOneWorkbook(t *testing.T) {
 	l, server := oneTableLoader(t, "", "")
+	server.Put("[dbo].[t]", "[n] decimal(9,3)", "[v] nvarchar(5)", "[text] decimal(9,3)")
 	book := excelize.NewFile()
 	for sheet, rows := range map[string][][]any{
 		"Sheet1": {{"Table", "Path", "Prefix", "Active", "Max bad rows"}, {"t", "data/in", "a.xlsx#Rows", true, 2}},
-		"Rows":   {{"id", "v"}, {1, "é"}, {2.5, "b"}},
+		"Rows":   {{"n", "v", "text"}, {1.234, "é", "2,5"}, {2, "too long", "1"}},
 	} {
 		_, _ = book.NewSheet(sheet)
 		for i, row := range rows {
@@ -59,7 +60,7 @@ func TestMappingAndDataInOneWorkbook(t *testing.T) {
 	l.request.Mapping = "data/in/a.xlsx#Sheet1"
 	l.expect("", "a.xlsx loaded")
 	l.expect("", "a.xlsx already-loaded")
-	l.same(server.Rows("[dbo].[t]"), "1|é")
+	l.same(server.Rows("[dbo].[t]"), "1.234|é|2.500")
 }
 
 func TestMappingListsAndOptions(t *testing.T) {
@@ -114,7 +115,7 @@ func TestLocalFileLoadsOnceHoweverItsFolderIsSpelled(t *testing.T) {
 	l.Store, l.Layout, l.request.Mapping, l.request.MaxBadRows = lake.Local(), catalog.Layout{}, "mapping.csv", 1
 	l.write("a.csv", "id\n1\nx\n")
 	l.write("mapping.csv", "table,path\nt,.\n")
-	l.expect("", "a.csv loaded")
+	l.expect("", "./a.csv loaded")
 	l.write("mapping.csv", "table,path\nt,"+folder+"\n")
 	l.expect("", filepath.ToSlash(folder)+"/a.csv already-loaded")
 	l.same(server.Rows("[dbo].[t]"), "1")

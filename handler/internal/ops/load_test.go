@@ -100,7 +100,7 @@ func TestLoadAppendsEachFileOnceInNameOrder(t *testing.T) {
 	l.put("a12.csv", "id,v\n3,c\n")
 	result = l.expect("", "a11.csv.tmp work-file, A9.csv already-loaded, a10.csv already-loaded, a12.csv loaded")
 	l.says(fmt.Sprint(result.Warnings), "same-content", "data/in/a10.csv")
-	l.same(server.Rows("[dbo].[t]"), "1|a\nb", "2|<null>", "3|c", "3|c")
+	l.same(server.Rows("[dbo].[t]"), "a\nb|1", "<null>|2", "3|c", "3|c")
 }
 
 func TestLoadRefusesSurprisesUnlessAllowed(t *testing.T) {

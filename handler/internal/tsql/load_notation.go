@@ -91,6 +91,9 @@ func (b *Binding) Study(batch *table.Batch) {
 					f.study(f.family, text, line)
 				}
 			}
+			if f.family == numberFamily && batch.Pointed != nil && batch.Pointed[f.from] {
+				f.usualOnly = cmp.Or(f.usualOnly, f.twoWays) // a sheet's number cell, which is in no doubt
+			}
 		}
 	}
 }
