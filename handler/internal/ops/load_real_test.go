@@ -41,14 +41,22 @@ func (l realLoader) counted(got, want tsql.Counts) {
 }
 
 func TestRealAppendAndRerun(t *testing.T) {
-	l := newRealLoader(t, "table,path,prefix,add\n$.[it's [a]] t],data/in,a,from={file}\n",
-		"CREATE TABLE $.[it's [a]] t] (n int IDENTITY, [a]]b] varchar(9), [o'k] nvarchar(9), [from] nvarchar(50))")
-	l.put("a'1.csv", "o'k,a]b\n日本😀,café €\n'); --,\n")
-	l.counted(l.expect("", "a'1.csv loaded").Counts, tsql.Counts{Inserted: 2})
-	l.put("a]é.csv", "a]b\nx\n")
-	l.expect("", "a'1.csv already-loaded, a]é.csv loaded")
-	l.expect("", "a'1.csv already-loaded, a]é.csv already-loaded")
-	l.holds("SELECT * FROM $.[it's [a]] t] ORDER BY n", "1|café €|日本😀|a'1.csv", "2|NULL|'); --|a'1.csv", "3|x|NULL|a]é.csv")
+	for _, name := range []string{"it's [odd", "it's [odd]"} {
+		t.Run(name, func(t *testing.T) {
+			quoted := tsql.Identifier(name)
+			l := newRealLoader(t, "table,path,prefix,add\n$."+quoted+",data/in,a,from={file}\n")
+			if strings.Contains(name, "]") {
+				tsqltest.SkipOnBabelfish(t, l.DataSQL, "]] in a bracketed name")
+			}
+			tsqltest.Exec(t, l.DataSQL, l.schema.Replace("CREATE TABLE $."+quoted+" (n int IDENTITY, "+quoted+" varchar(9), wide nvarchar(9), [from] nvarchar(50))"))
+			l.put("a'1.csv", "wide,"+name+"\n日本😀,café €\n'); --,\n")
+			l.counted(l.expect("", "a'1.csv loaded").Counts, tsql.Counts{Inserted: 2})
+			l.put("a]é.csv", name+"\nx\n")
+			l.expect("", "a'1.csv already-loaded, a]é.csv loaded")
+			l.expect("", "a'1.csv already-loaded, a]é.csv already-loaded")
+			l.holds("SELECT * FROM $."+quoted+" ORDER BY n", "1|café €|日本😀|a'1.csv", "2|NULL|'); --|a'1.csv", "3|x|NULL|a]é.csv")
+		})
+	}
 }
 
 func TestRealUpsert(t *testing.T) {

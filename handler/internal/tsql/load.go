@@ -84,10 +84,7 @@ func (b *Binding) clauses() (c clauses) {
 	for i, name := range b.stageColumns()[1:] {
 		f := b.fields[i]
 		column, staged := Identifier(f.column.name), Identifier(name)
-		value := "s." + staged
-		if f.column.inCodePage() {
-			value = "CAST(" + value + " AS " + sizedType("varchar", f.column.longest()) + ")" // so that an index on the column can be used
-		}
+		value := f.column.cast("s." + staged)
 		c.columns, c.values = append(c.columns, column), append(c.values, value)
 		if f.isKey {
 			c.matches = append(c.matches, "t."+column+" = "+value)
@@ -97,6 +94,18 @@ func (b *Binding) clauses() (c clauses) {
 		}
 	}
 	return c
+}
+
+// cast converts a staged value where the server would convert the target's column to compare the two:
+// its index would then be of no use, and a datetime of .127 would become .1266667, and match nothing.
+func (c targetColumn) cast(value string) string {
+	switch {
+	case c.inCodePage():
+		return "CAST(" + value + " AS " + sizedType("varchar", c.longest()) + ")"
+	case c.typeName == "datetime", c.typeName == "smalldatetime":
+		return "CAST(" + value + " AS " + c.typeName + ")"
+	}
+	return value
 }
 
 // apply is the batch that moves the staged rows to the target, and writes their counts in the ledger's entry.

@@ -14,11 +14,10 @@ import (
 // Every edge that reaches the wire is also stored, and read back by a source, as the same text.
 func TestEveryTypeComesBackFromARealServer(t *testing.T) {
 	db, schema := tsqltest.Real(t)
-	babelfish := strings.HasPrefix(tsqltest.Query(t, db, "SELECT @@VERSION")[0], "Babelfish")
 	for i, c := range typeCases {
 		t.Run(c.sqlType, func(t *testing.T) {
-			if babelfish && (strings.HasSuffix(c.sqlType, "(7)") || strings.HasSuffix(c.sqlType, "_UTF8")) {
-				t.Skip("Babelfish has no UTF-8 collations, and keeps six digits of a second")
+			if strings.HasSuffix(c.sqlType, "(7)") || strings.HasSuffix(c.sqlType, "_UTF8") {
+				tsqltest.SkipOnBabelfish(t, db, "UTF-8 collations, nor a seventh digit of a second")
 			}
 			name := tsql.Name{Schema: schema, Table: "t" + strconv.Itoa(i)}
 			tsqltest.Exec(t, db, "CREATE TABLE "+name.String()+" (n int IDENTITY, v "+c.sqlType+")")

@@ -25,18 +25,19 @@ const wholeDay = 24 * time.Hour
 
 func (c targetColumn) timeCodec() (_ codec, ok bool) {
 	l := timeline{first: day(1, 1, 1), last: day(9999, 12, 31), tick: time.Second / time.Duration(math.Pow10(min(c.scale, 7)))}
-	staged := c.typeName
+	staged := "datetime2(7)"
 	switch c.typeName {
 	case "time":
 		return codec{"time(7)", plainFamily, l.readClock}, true
 	case "date":
-		l.tick = wholeDay
+		l.tick, staged = wholeDay, "date"
 	case "smalldatetime":
-		l.first, l.last, l.tick, staged = day(1900, 1, 1), day(2079, 6, 6), time.Minute, "datetime"
+		l.first, l.last, l.tick = day(1900, 1, 1), day(2079, 6, 6), time.Minute
 	case "datetime":
 		l.first, l.coarse = day(1753, 1, 1), true
-	case "datetime2", "datetimeoffset":
-		l.zoned, staged = c.typeName == "datetimeoffset", c.typeName+"(7)"
+	case "datetime2":
+	case "datetimeoffset":
+		l.zoned, staged = true, "datetimeoffset(7)"
 	default:
 		return codec{}, false
 	}

@@ -21,7 +21,6 @@ const (
 	bitType       = 0x68
 	decimalType   = 0x6A
 	floatType     = 0x6D
-	datetimeType  = 0x6F
 	binaryType    = 0xA5
 	textType      = 0xE7
 
@@ -43,7 +42,7 @@ func typeInfo(declared string) []byte {
 	}
 	return map[string][]byte{
 		"bit": {bitType, 1}, "bigint": {intType, 8}, "float": {floatType, 8}, "uniqueidentifier": {guidType, 16},
-		"decimal": {decimalType, 17, byte(size), byte(scale)}, "date": {dateType}, "datetime": {datetimeType, 8},
+		"decimal": {decimalType, 17, byte(size), byte(scale)}, "date": {dateType},
 		"time": {timeType, byte(size)}, "datetime2": {datetime2Type, byte(size)}, "datetimeoffset": {offsetType, byte(size)},
 	}[name]
 }
@@ -184,9 +183,6 @@ func (t wireType) moment(b []byte) string {
 		return at(b, nil).Format(time.DateOnly)
 	case timeType:
 		return at(nil, b).Format("15:04:05.9999999")
-	case datetimeType:
-		clock := (time.Duration(unsigned(b[4:])) * time.Second / 300).Round(time.Millisecond)
-		return time.Date(1900, 1, 1+int(int32(unsigned(b[:4]))), 0, 0, 0, 0, time.UTC).Add(clock).Format(layout)
 	case offsetType:
 		end := len(b) - 2
 		return at(b[end-3:end], b[:end-3]).In(time.FixedZone("", 60*int(int16(unsigned(b[end:]))))).Format(layout + "-07:00")

@@ -23,12 +23,23 @@ func Real(t testing.TB) (db *sql.DB, schema string) {
 	schema = "test_" + strings.ToLower(rand.Text()[:10])
 	Exec(t, db, "CREATE SCHEMA "+schema)
 	t.Cleanup(func() {
-		Exec(t, db, Query(t, db, "SELECT 'DROP ' + CASE WHEN type = 'V' THEN 'VIEW' ELSE 'TABLE' END + ' "+schema+".' + QUOTENAME(name) "+
-			"FROM sys.objects WHERE schema_id = SCHEMA_ID('"+schema+"') AND type IN ('U', 'V') ORDER BY object_id DESC")...)
+		for _, kind := range []string{"VIEW", "TABLE"} {
+			for _, name := range Query(t, db, "SELECT name FROM sys."+strings.ToLower(kind)+"s WHERE schema_id = SCHEMA_ID('"+schema+"')") {
+				Exec(t, db, "DROP "+kind+" "+schema+".["+strings.ReplaceAll(name, "]", "]]")+"]")
+			}
+		}
 		Exec(t, db, "DROP SCHEMA "+schema, "IF OBJECT_ID('sluice.loads') IS NOT NULL DELETE FROM sluice.loads WHERE schema_name = '"+schema+"'")
 		_ = db.Close()
 	})
 	return db, schema
+}
+
+// SkipOnBabelfish skips a test of something that this engine lacks.
+func SkipOnBabelfish(t testing.TB, db *sql.DB, lacking string) {
+	t.Helper()
+	if strings.HasPrefix(Query(t, db, "SELECT @@VERSION")[0], "Babelfish") {
+		t.Skip("Babelfish has no " + lacking)
+	}
 }
 
 // Exec runs each batch.
