@@ -17,7 +17,16 @@ import (
 	"sluice/handler/internal/table"
 )
 
-const tokenScope = "https://database.windows.net/.default" //nolint:gosec // An audience, not a secret.
+// scopeFor names SQL in the Azure cloud that a server is in.
+func scopeFor(host string) string {
+	switch host = strings.ToLower(host); {
+	case strings.HasSuffix(host, ".usgovcloudapi.net"):
+		return "https://database.usgovcloudapi.net/.default"
+	case strings.HasSuffix(host, ".chinacloudapi.cn"), strings.HasSuffix(host, ".azure.cn"):
+		return "https://database.chinacloudapi.cn/.default"
+	}
+	return "https://database.windows.net/.default"
+}
 
 // Open prepares a pool of connections, and makes none yet. A string with no password signs in to
 // Entra with the credential, which is asked for at the first connection. Traffic is encrypted and
@@ -30,7 +39,7 @@ func Open(connection string, credential func() (azcore.TokenCredential, error)) 
 	if config.Password != "" {
 		return sql.OpenDB(mssql.NewConnectorConfig(config)), nil
 	}
-	connector, err := mssql.NewSecurityTokenConnector(config, tokens(sync.OnceValues(credential)))
+	connector, err := mssql.NewSecurityTokenConnector(config, tokens(sync.OnceValues(credential), scopeFor(config.Host)))
 	if err != nil {
 		return nil, fmt.Errorf("prepare the SQL connection: %w", err)
 	}
@@ -61,12 +70,12 @@ func parseConnection(connection string) (msdsn.Config, error) {
 	return config, nil
 }
 
-func tokens(credential func() (azcore.TokenCredential, error)) func(context.Context) (string, error) {
+func tokens(credential func() (azcore.TokenCredential, error), scope string) func(context.Context) (string, error) {
 	return func(ctx context.Context) (string, error) {
 		var token azcore.AccessToken
 		identity, err := credential()
 		if err == nil {
-			token, err = identity.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{tokenScope}})
+			token, err = identity.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{scope}})
 		}
 		if err != nil && ctx.Err() == nil && !IsPassing(err) {
 			err = table.Errorf(LoginFailed, "the SQL connection string has no password, and Entra gave no token: %v; "+

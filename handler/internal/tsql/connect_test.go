@@ -49,11 +49,17 @@ func (scopeEcho) GetToken(_ context.Context, o policy.TokenRequestOptions) (azco
 }
 
 func TestEntraTokens(t *testing.T) {
-	token, err := tokens(func() (azcore.TokenCredential, error) { return scopeEcho{}, nil })(t.Context())
-	if token != "https://database.windows.net/.default" || err != nil {
-		t.Errorf("the token is %q, %v", token, err)
+	for host, want := range map[string]string{
+		"w-ondemand.sql.azuresynapse.net": "https://database.windows.net/.default",
+		"s.database.usgovcloudapi.net":    "https://database.usgovcloudapi.net/.default",
+		"w.sql.azuresynapse.azure.cn":     "https://database.chinacloudapi.cn/.default",
+	} {
+		token, err := tokens(func() (azcore.TokenCredential, error) { return scopeEcho{}, nil }, scopeFor(host))(t.Context())
+		if token != want || err != nil {
+			t.Errorf("the token for %s is %q, %v", host, token, err)
+		}
 	}
-	_, err = tokens(func() (azcore.TokenCredential, error) { return nil, errors.New("not signed in") })(t.Context())
+	_, err := tokens(func() (azcore.TokenCredential, error) { return nil, errors.New("not signed in") }, "")(t.Context())
 	if failure, ok := errors.AsType[*table.Error](err); !ok || failure.Code != LoginFailed || !strings.Contains(failure.Message, "az login") {
 		t.Errorf("with no identity the error is %v", err)
 	}
