@@ -2,11 +2,13 @@ TOOLS    := $(CURDIR)/.tools
 AZURITE  := $(TOOLS)/node_modules/.bin/azurite
 LINT_VERSION := v2.15.0
 LINT     := $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
+BICEP_VERSION := 0.29.47
+BICEP    := $(TOOLS)/bicep/installed-$(BICEP_VERSION)
 
 # Extra flags for go test, such as -race.
 TESTFLAGS ?=
 
-.PHONY: build app test lint reference
+.PHONY: build app test lint reference lint-bicep deploy
 
 # The command line, for this machine.
 build:
@@ -16,13 +18,30 @@ build:
 app:
 	go run ./handler/cmd/stage
 
-test: $(AZURITE)
+# Without micromamba there is no Bicep, and the test of the template is skipped.
+test: $(AZURITE) $(if $(shell command -v micromamba),$(BICEP))
 	go test -timeout 30m $(TESTFLAGS) ./...
 
-lint: $(LINT)
+lint: $(LINT) lint-bicep
 	@unformatted=$$(gofmt -l handler); test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
 	go vet ./...
 	$(LINT) run
+
+# Both commands also report on every module.
+lint-bicep: $(BICEP)
+	.ci/bicep lint infra/main.bicep
+	.ci/bicep build-params infra/example.bicepparam --stdout >/dev/null
+
+# make deploy NAME=sluice LOCATION=westeurope, as in docs/deploying.md.
+RESOURCE_GROUP ?= $(NAME)
+PARAMETERS     ?= name=$(NAME)
+deploy: app
+	@test -n "$(RESOURCE_GROUP)" -a "$(PARAMETERS)" != name= || { echo "set NAME, or RESOURCE_GROUP and PARAMETERS"; exit 2; }
+	$(if $(LOCATION),az group create --name "$(RESOURCE_GROUP)" --location "$(LOCATION)" --output none)
+	app=$$(az deployment group create --resource-group "$(RESOURCE_GROUP)" --name sluice --template-file infra/main.bicep \
+		--parameters $(PARAMETERS) --query properties.outputs.appName.value --output tsv) && \
+	az functionapp deployment source config-zip --resource-group "$(RESOURCE_GROUP)" --name "$$app" --src dist/app.zip --build-remote false
+	az deployment group show --resource-group "$(RESOURCE_GROUP)" --name sluice --query properties.outputs --output yaml
 
 # docs/reference.md, from the declarations in the code.
 reference:
@@ -36,3 +55,7 @@ $(AZURITE): .ci/package.json .ci/package-lock.json
 
 $(LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+$(BICEP):
+	micromamba create --yes --quiet --prefix $(@D) --override-channels --channel conda-forge bicep=$(BICEP_VERSION)
+	touch $@

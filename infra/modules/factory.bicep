@@ -1,0 +1,74 @@
+metadata description = 'A Data Factory that has the linked services, datasets and pipelines of infra/adf.'
+
+param name string
+param location string
+param appName string
+param lakeAccount string
+
+var sluiceService = loadJsonContent('../adf/linkedService/Sluice.json')
+var lakeService = loadJsonContent('../adf/linkedService/SluiceLake.json')
+var datasets = [
+  loadJsonContent('../adf/dataset/SluiceText.json')
+  loadJsonContent('../adf/dataset/SluiceParquet.json')
+]
+
+// The first is the one that the others call.
+var pipelines = [
+  loadJsonContent('../adf/pipeline/sluice_run.json')
+  loadJsonContent('../adf/pipeline/sluice_convert_and_register.json')
+  loadJsonContent('../adf/pipeline/sluice_scrub.json')
+  loadJsonContent('../adf/pipeline/sluice_split.json')
+  loadJsonContent('../adf/pipeline/sluice_load.json')
+  loadJsonContent('../adf/pipeline/sluice_inspect_and_copy.json')
+]
+
+resource app 'Microsoft.Web/sites@2023-12-01' existing = {
+  name: appName
+}
+
+resource factory 'Microsoft.DataFactory/factories@2018-06-01' = {
+  name: name
+  location: location
+  identity: { type: 'SystemAssigned' }
+}
+
+resource sluice 'Microsoft.DataFactory/factories/linkedservices@2018-06-01' = {
+  parent: factory
+  name: sluiceService.name
+  properties: union(sluiceService.properties, {
+    typeProperties: {
+      functionAppUrl: 'https://${app.properties.defaultHostName}'
+      // A host key, since a function key would open an operation but not the status of its job.
+      functionKey: { value: listKeys('${app.id}/host/default', '2023-12-01').functionKeys.default }
+    }
+  })
+}
+
+resource lake 'Microsoft.DataFactory/factories/linkedservices@2018-06-01' = {
+  parent: factory
+  name: lakeService.name
+  properties: union(lakeService.properties, {
+    typeProperties: { url: 'https://${lakeAccount}.dfs.${environment().suffixes.storage}' }
+  })
+}
+
+resource dataset 'Microsoft.DataFactory/factories/datasets@2018-06-01' = [
+  for each in datasets: {
+    parent: factory
+    name: each.name
+    properties: any(each.properties)
+    dependsOn: [lake]
+  }
+]
+
+@batchSize(1)
+resource pipeline 'Microsoft.DataFactory/factories/pipelines@2018-06-01' = [
+  for each in pipelines: {
+    parent: factory
+    name: each.name
+    properties: any(each.properties)
+    dependsOn: [sluice, dataset]
+  }
+]
+
+output principalId string = factory.identity.principalId
