@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
@@ -18,13 +19,16 @@ import (
 )
 
 // azure is a storage account, with or without a hierarchical namespace, reached through its Blob API.
-type azure struct{ client *service.Client }
+type azure struct {
+	client  *service.Client
+	uploads atomic.Int64 // that are open
+}
 
 func newAzure(setting string, access Access) (Store, error) {
 	options := &service.ClientOptions{ClientOptions: access.ClientOptions()}
 	if connection, ok := ConnectionString(setting); ok {
 		client, err := service.NewClientFromConnectionString(connection, options)
-		return &azure{client}, err
+		return &azure{client: client}, err
 	}
 	address, err := ServiceURL(setting, "blob")
 	if err != nil {
@@ -35,7 +39,7 @@ func newAzure(setting string, access Access) (Store, error) {
 		return nil, err
 	}
 	client, err := service.NewClient(address, credential, options)
-	return &azure{client}, err
+	return &azure{client: client}, err
 }
 
 func (a *azure) Account() string {

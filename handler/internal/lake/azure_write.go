@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
@@ -16,13 +17,22 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// A blob holds 50,000 blocks. They start small, because a split has a thousand uploads open at once,
-// and grow with the file, so that it can reach 380 GiB.
 const (
-	firstBlock, largestBlock = 256 << 10, 8 << 20
-	blocksPerDoubling        = 8
-	blocksInFlight           = 3
+	smallestBlock, firstBlock, largestBlock = 128 << 10, 256 << 10, 8 << 20
+	// fillingBytes is shared by the blocks that open uploads are filling. A split has a thousand.
+	fillingBytes   = 64 << 20
+	blocksInFlight = 3
 )
+
+// sending bounds the full blocks that all uploads hold, since those of a split fill at the same moment.
+var sending = make(chan struct{}, 32)
+
+// blockSize grows quickly with a file while memory allows, and slowly in any case, so that the
+// 50,000 blocks of a blob hold over 200 GiB.
+func blockSize(staged, uploads int) int {
+	quick, slow := firstBlock<<min(staged/8, 8), smallestBlock<<min(staged/4096, 8)
+	return min(max(min(quick, fillingBytes/max(uploads, 1)), slow), largestBlock)
+}
 
 func (a *azure) Create(ctx context.Context, path string) (Upload, error) {
 	client, err := a.blob(path)
@@ -32,6 +42,8 @@ func (a *azure) Create(ctx context.Context, path string) (Upload, error) {
 	u := &azureUpload{store: a, client: client, path: path, attempt: rand.Text()}
 	u.ctx, u.cancel = context.WithCancelCause(ctx)
 	u.staging.SetLimit(blocksInFlight)
+	a.uploads.Add(1)
+	u.closed = sync.OnceFunc(func() { a.uploads.Add(-1) })
 	return u, nil
 }
 
@@ -42,7 +54,9 @@ type azureUpload struct {
 	client  *blockblob.Client
 	path    string
 	attempt string // tells its blocks and its commit from those of a rival writer
+	closed  func()
 	block   []byte
+	full    int // the size at which the block is staged
 	ids     []string
 	size    int64
 	staging errgroup.Group
@@ -51,15 +65,17 @@ type azureUpload struct {
 func (u *azureUpload) Write(p []byte) (int, error) {
 	written := len(p)
 	for len(p) > 0 && u.ctx.Err() == nil {
-		blockSize := min(firstBlock<<min(len(u.ids)/blocksPerDoubling, 8), largestBlock)
-		if len(u.block) == blockSize {
+		if u.block == nil {
+			u.full = blockSize(len(u.ids), int(u.store.uploads.Load()))
+		}
+		if len(u.block) == u.full {
 			u.stage()
 			continue
 		}
 		if u.block == nil && len(u.ids) > 0 {
-			u.block = make([]byte, 0, blockSize)
+			u.block = make([]byte, 0, u.full)
 		}
-		n := min(len(p), blockSize-len(u.block))
+		n := min(len(p), u.full-len(u.block))
 		u.block, p = append(u.block, p[:n]...), p[n:]
 	}
 	u.size += int64(written - len(p))
@@ -69,7 +85,9 @@ func (u *azureUpload) Write(p []byte) (int, error) {
 func (u *azureUpload) stage() {
 	id, block := base64.StdEncoding.EncodeToString(fmt.Appendf(nil, "%s%06d", u.attempt, len(u.ids))), u.block
 	u.ids, u.block = append(u.ids, id), nil
+	sending <- struct{}{}
 	u.staging.Go(func() error {
+		defer func() { <-sending }()
 		err := u.store.write(u.ctx, u.path, func() error {
 			_, err := u.client.StageBlock(u.ctx, id, streaming.NopCloser(bytes.NewReader(block)), nil)
 			return err
@@ -129,6 +147,7 @@ func (u *azureUpload) put(c Condition) (Info, error) {
 func (u *azureUpload) Abort() {
 	u.cancel(nil)
 	_ = u.staging.Wait()
+	u.closed()
 }
 
 // write makes the container if a write finds none.
