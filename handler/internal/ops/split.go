@@ -172,7 +172,7 @@ func (j *splitting) write(ctx context.Context) (*SplitResult, error) {
 	}
 	if j.hasLake() {
 		// Two splits into one folder would mix their files.
-		held, release, err := lake.Lock(ctx, j.Store, fmt.Sprintf("%s/locks/split/%x", j.Layout.State, sha256.Sum256([]byte(j.folder.Path))))
+		held, release, err := lake.Lock(ctx, j.Store, j.Layout.Lock("split", fmt.Sprintf("%x", sha256.Sum256([]byte(j.folder.Path)))))
 		if err != nil {
 			return nil, err
 		}

@@ -63,7 +63,7 @@ func (in *input) planText(ctx context.Context, o table.Options, t TextOutput, fi
 	survey := table.NewSurvey(r.Columns(), o)
 	if slices.ContainsFunc(r.Columns(), func(c table.Column) bool { return c.Padding || findDates && !c.Exact }) {
 		survey, err = surveyWhole(ctx, r, o)
-		if r.discard(); err != nil {
+		if r.abortRejects(); err != nil {
 			return nil, plan, err
 		}
 		if r, err = in.read(ctx, o, rejectsPath); err != nil {
