@@ -5,11 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"sluice/handler/internal/lake"
+	"sluice/handler/internal/parallel"
 	"sluice/handler/internal/table"
 )
 
@@ -90,18 +90,13 @@ func loadAll[D any, P interface {
 	document
 }](ctx context.Context, c Catalog, folder string) ([]P, error) {
 	const atOnce = 16
-	var all []P
-	loads, ctx := errgroup.WithContext(ctx)
-	loads.SetLimit(atOnce)
-	for file, err := range c.Store.List(ctx, folder) {
-		if err != nil {
-			return nil, errors.Join(loads.Wait(), err)
-		}
-		if strings.HasSuffix(file.Path, ".json") {
-			one := P(new(D))
-			all = append(all, one)
-			loads.Go(func() error { return c.Load(ctx, file.Path, one) })
-		}
+	files, err := lake.Collect(c.Store.List(ctx, folder))
+	if err != nil {
+		return nil, err
 	}
-	return all, loads.Wait()
+	files = slices.DeleteFunc(files, func(file lake.Info) bool { return !strings.HasSuffix(file.Path, ".json") })
+	return parallel.Map(ctx, atOnce, files, func(ctx context.Context, file lake.Info) (P, error) {
+		one := P(new(D))
+		return one, c.Load(ctx, file.Path, one)
+	})
 }

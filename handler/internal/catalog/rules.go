@@ -142,3 +142,13 @@ func (rs Rules) Fingerprint(source string) string {
 	encoded, _ := json.Marshal(rs.applying(source)) // cannot fail
 	return Fingerprint(encoded)
 }
+
+func isSnapshot(r Rule) bool { return r.Mode == Snapshot }
+
+// HasSnapshots reports whether any rule has that mode.
+func (rs Rules) HasSnapshots() bool { return slices.ContainsFunc(rs.rules, isSnapshot) }
+
+// IsSnapshot reports whether a source, or a sheet that it may have, is a snapshot.
+func (rs Rules) IsSnapshot(source string) bool {
+	return slices.ContainsFunc(rs.applying(source), isSnapshot)
+}

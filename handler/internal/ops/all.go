@@ -12,6 +12,18 @@ func All() []Operation {
 			Example: "sluice convert orders.csv orders.parquet --date-order dmy",
 		}, (*Service).Convert),
 		define(Operation{
+			Name: "ingest", Summary: "Publish an upload in its table, as landing it does; a glob backfills", Writes: true, NeedsLake: true,
+			Example: "sluice ingest 'landing/orders/**' --rebuild",
+		}, (*Service).Ingest),
+		define(Operation{
+			Name: "forget", Summary: "Take a source's rows out of its table", Writes: true, NeedsLake: true,
+			Example: "sluice forget landing/orders/2024-03-01.csv",
+		}, (*Service).Forget),
+		define(Operation{
+			Name: "status", Summary: "List the tables, and the files that need attention", NeedsLake: true,
+			Example: "sluice status orders",
+		}, (*Service).Status),
+		define(Operation{
 			Name: "scrub", Summary: "Write delimited text with no line break inside a value", Writes: true,
 			Example: "sluice scrub tickets.csv clean/tickets.txt --polybase",
 		}, (*Service).Scrub),

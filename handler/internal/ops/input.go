@@ -126,9 +126,11 @@ func (in *input) close() {
 	}
 }
 
+// usualPacking is how many times its size a packed file is taken to hold.
+const usualPacking = 20
+
 // weight is the size by which the input waits its turn. Only plain text shows how much it holds.
 func (in *input) weight() int64 {
-	const usualPacking = 20
 	switch in.format {
 	case formatDelimited:
 		return in.file.Size

@@ -28,9 +28,15 @@ type Service struct {
 
 	Now func() time.Time
 	Log *slog.Logger
+
+	// Tests lower these. Zero stands for the usual value.
+	selfRebuildBytes int64
+	patience         time.Duration
 }
 
 func (s *Service) hasLake() bool { return s.Layout != catalog.Layout{} }
+
+func (s *Service) catalog() catalog.Catalog { return catalog.Catalog{Layout: s.Layout, Store: s.Store} }
 
 // lightBytes is the size up to which a file costs too little memory to wait behind large ones.
 const lightBytes = 1 << 20

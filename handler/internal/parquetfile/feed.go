@@ -3,9 +3,7 @@ package parquetfile
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"runtime/debug"
 
 	"sluice/handler/internal/table"
 )
@@ -41,16 +39,4 @@ func (s *stride) read(ctx context.Context, source table.Source, rows int) error 
 		s.batches, s.rows, s.bytes = append(s.batches, b), s.rows+b.Rows(), s.bytes+b.Size()+1
 	}
 	return nil
-}
-
-// guarded turns a worker's panic into an error, since it would otherwise end every call in the process.
-func guarded(work func() error) func() error {
-	return func() (err error) {
-		defer func() {
-			if cause := recover(); cause != nil {
-				err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-			}
-		}()
-		return work()
-	}
 }

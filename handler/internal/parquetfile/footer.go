@@ -10,6 +10,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"sluice/handler/internal/lake"
+	"sluice/handler/internal/parallel"
 	"sluice/handler/internal/table"
 )
 
@@ -46,7 +47,7 @@ func ReadFooter(ctx context.Context, store lake.Store, file lake.Info) (*format.
 	}
 	footer := new(format.FileMetaData)
 	encoded := tail[int64(len(tail))-length : int64(len(tail))-trailer]
-	if err := guarded(func() error { return thrift.Unmarshal(new(thrift.CompactProtocol), encoded, footer) })(); err != nil || len(footer.Schema) == 0 {
+	if err := parallel.Guard(func() error { return thrift.Unmarshal(new(thrift.CompactProtocol), encoded, footer) }); err != nil || len(footer.Schema) == 0 {
 		return nil, bad("its footer is damaged")
 	}
 	return footer, nil

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/parquet-go/parquet-go"
-	"golang.org/x/sync/errgroup"
 
+	"sluice/handler/internal/parallel"
 	"sluice/handler/internal/table"
 )
 
@@ -33,9 +33,9 @@ func (p *pass) run(ctx context.Context, current *stride) error {
 	for {
 		grouped += current.bytes
 		endsGroup := grouped >= groupBytes || current.last
-		var reading errgroup.Group
+		var reading parallel.Group
 		if !current.last {
-			reading.Go(guarded(func() error { return next.read(ctx, p.source, 0) }))
+			reading.Go(func() error { return next.read(ctx, p.source, 0) })
 		}
 		err := p.work(lanes, workers, current, endsGroup)
 		if err = cmp.Or(err, reading.Wait()); err != nil || current.last {
@@ -52,10 +52,10 @@ func (p *pass) work(lanes []*lane, workers int, s *stride, endsGroup bool) error
 	if p.writer != nil {
 		writers = p.writer.ColumnWriters()
 	}
-	var working errgroup.Group
+	var working parallel.Group
 	working.SetLimit(workers)
 	for _, l := range lanes {
-		working.Go(guarded(func() error { return l.work(s.batches, p.plan, writers, endsGroup) }))
+		working.Go(func() error { return l.work(s.batches, p.plan, writers, endsGroup) })
 	}
 	if err := working.Wait(); err != nil {
 		return err

@@ -1,0 +1,156 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"sluice/handler/internal/catalog"
+	"sluice/handler/internal/lake"
+	"sluice/handler/internal/table"
+)
+
+// IngestRequest asks for uploads to be published. How they are read is up to the rules alone,
+// so that a request and an event always agree.
+type IngestRequest struct {
+	Source  string `json:"source" arg:"SOURCE" help:"a file in the landing area, or a glob such as landing/orders/**"`
+	Rebuild bool   `json:"rebuild,omitempty" help:"first settle each table's columns afresh over all its sources, and build its next generation"`
+}
+
+// Arrival is a file that may need work. Its path is taken literally.
+type Arrival struct {
+	Path        string
+	RenamedFrom string // if an event said so
+	// Backfill means that a person asked, so a file whose rule has changed is read again.
+	Backfill bool
+
+	named bool // a person asked for this very file, which brings back one that was forgotten
+}
+
+// Ingest publishes one upload, or each that a glob matches, in order of name.
+func (s *Service) Ingest(ctx context.Context, req IngestRequest) (*IngestResult, error) {
+	sources, err := s.ingestSources(ctx, req.Source)
+	if err != nil {
+		return nil, err
+	}
+	result, named := newIngestResult(), !lake.IsGlob(req.Source)
+	if req.Rebuild {
+		if sources, err = s.rebuildAfresh(ctx, sources, result); err != nil {
+			return nil, err
+		}
+	}
+	var failures []error
+	for _, source := range sources {
+		one, err := s.Arrived(ctx, Arrival{Path: source, Backfill: true, named: named && source == req.Source})
+		if result.Add(one); IsPassing(err) {
+			return result, err
+		} else if err != nil {
+			failures = append(failures, err)
+		}
+	}
+	if len(failures) == 0 || len(sources) == 1 {
+		return result, errors.Join(failures...)
+	}
+	first := Explain(failures[0])
+	return result, table.Errorf(first.Code, "%d of %s not published; the first: %s", len(failures), table.Count(len(sources), "file"), first.Message)
+}
+
+func (s *Service) ingestSources(ctx context.Context, source string) (paths []string, _ error) {
+	if !lake.IsGlob(source) {
+		return []string{source}, s.checkUpload(source)
+	}
+	files, err := s.Uploads(ctx, source)
+	for _, file := range files {
+		paths = append(paths, file.Path)
+	}
+	return paths, err
+}
+
+func (s *Service) checkUpload(path string) error {
+	if err := s.checkPath(strings.TrimSuffix(path, "/")); err != nil || s.Layout.IsUpload(path) {
+		return err
+	}
+	return table.Errorf(table.BadRequest, "%s is no upload: that is a file under %s/ whose name ends in %s, and no part of whose path starts "+
+		"with _ or a dot; for a whole folder, end the path with /**", table.Quote(path), s.Layout.Landing, strings.Join(catalog.Extensions, ", "))
+}
+
+// Uploads lists the uploads that a glob matches, in order of path. It is an error if there is none.
+func (s *Service) Uploads(ctx context.Context, glob string) ([]lake.Info, error) {
+	if err := s.checkPath(glob); err != nil {
+		return nil, err
+	}
+	files, err := lake.Collect(lake.Glob(ctx, s.Store, glob))
+	files = slices.DeleteFunc(files, func(file lake.Info) bool { return !s.Layout.IsUpload(file.Path) })
+	if err == nil && len(files) == 0 {
+		err = table.Errorf(table.NotFound, "%s matches no upload under %s/", table.Quote(glob), s.Layout.Landing)
+	}
+	return files, err
+}
+
+// Arrived publishes a file, unless that is done or it is no upload. An error that IsPassing is worth
+// another try. Any other is in the file's receipt, if the file exists. The result is never nil.
+func (s *Service) Arrived(ctx context.Context, a Arrival) (*IngestResult, error) {
+	if !s.Layout.IsUpload(a.Path) {
+		return newIngestResult(), nil
+	}
+	job := &ingestion{effort: s.newEffort(), Arrival: a}
+	result, err := job.run(ctx)
+	if err = about(a.Path, err); err != nil && len(result.Files) == 0 {
+		result.Files = []IngestedFile{{Source: a.Path, Status: string(catalog.Failed), Error: Explain(err)}}
+	}
+	if !IsPassing(err) {
+		job.catchUp(ctx)
+	}
+	return result, err
+}
+
+// catchUp ingests the files that gave up waiting for a rebuild which this effort finished. The sweep gets any that it misses.
+func (e *effort) catchUp(ctx context.Context) {
+	if len(e.rebuilt) == 0 {
+		return
+	}
+	receipts, err := e.cat.Receipts(ctx)
+	if err != nil {
+		return
+	}
+	for _, r := range receipts {
+		if r.Status == catalog.Waiting && r.Error.Code == Rebuilding && slices.ContainsFunc(e.rebuilt, func(name string) bool { return strings.HasPrefix(name, r.Table) }) {
+			_, _ = e.Arrived(ctx, Arrival{Path: r.Source})
+		}
+	}
+}
+
+// GaveUp is the code of a file whose event ran out of tries.
+const GaveUp table.Code = "gave-up"
+
+// GiveUp records that a file's event has run out of tries, unless the file has been dealt with after all.
+func (s *Service) GiveUp(ctx context.Context, path string) error {
+	if !s.Layout.IsUpload(path) {
+		return nil
+	}
+	return retryLost(ctx, func() error {
+		receipt, err := s.catalog().LoadReceipt(ctx, path)
+		if err != nil {
+			return err
+		}
+		etag, err := lake.Version(ctx, s.Store, path)
+		if err != nil || etag == "" || etag == receipt.ETag && receipt.Status != catalog.Working {
+			return err
+		}
+		rules, _ := s.catalog().LoadRules(ctx) // without them, the receipt only lacks the right table
+		receipt.ETag, receipt.Status, receipt.At = etag, catalog.Failed, s.Now().UTC()
+		receipt.Table, receipt.Rules, receipt.Warnings = rules.For(path, "").Table, rules.Fingerprint(path), nil
+		receipt.Error = table.Errorf(GaveUp, "%s: every try met a fault or was cut short; see the log, and then ingest it again", path)
+		if err := s.catalog().Save(ctx, receipt); err != nil {
+			return err
+		}
+		s.logUnpublished(receipt)
+		return nil
+	})
+}
+
+// logUnpublished writes the line that the deployment's alert looks for.
+func (s *Service) logUnpublished(r *catalog.Receipt) {
+	s.Log.Warn("file not published", "source", r.Source, "status", r.Status, "code", r.Error.Code, "reason", r.Error.Message)
+}

@@ -1,0 +1,53 @@
+package ops
+
+import (
+	"context"
+
+	"sluice/handler/internal/catalog"
+	"sluice/handler/internal/lake"
+	"sluice/handler/internal/table"
+)
+
+// destination is where a file, or one of its sheets, goes. Its rule's Table is the very table.
+type destination struct {
+	sheet string
+	rule  catalog.Rule
+}
+
+func (d destination) name(source string) string {
+	if d.sheet == "" {
+		return source
+	}
+	return source + "#" + d.sheet
+}
+
+// destinations routes a source. Each sheet of a workbook has a table of its own, <table>_<sheet>. A lone sheet is
+// only a way to send a table, and goes to <table>, unless it has had a table of its own before.
+func (s *Service) destinations(ctx context.Context, rules catalog.Rules, in *input) (all []destination, _ error) {
+	sheets, err := in.sheets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if sheets == nil {
+		sheets = []string{""}
+	}
+	for _, sheet := range sheets {
+		route := rules.For(in.file.Path, sheet)
+		if route.Table == "" {
+			return nil, table.Errorf(table.BadFormat, "its path has no letter or digit to name a table by; move it to a folder that has, or set table in a rule")
+		}
+		if own := catalog.TableName(route.Table + "_" + sheet); sheet != "" && !route.Named {
+			contract, err := lake.Version(ctx, s.Store, s.Layout.Contract(own))
+			if err != nil {
+				return nil, err
+			}
+			if len(sheets) > 1 || contract != "" {
+				route.Table = own
+			}
+		}
+		if route.IsActive() {
+			all = append(all, destination{sheet, route.Rule})
+		}
+	}
+	return all, nil
+}

@@ -1,0 +1,64 @@
+package ops
+
+import (
+	"context"
+
+	"sluice/handler/internal/catalog"
+	"sluice/handler/internal/lake"
+	"sluice/handler/internal/parquetfile"
+	"sluice/handler/internal/table"
+)
+
+// offer is a source on its way into a table.
+type offer struct {
+	origin
+	rule  catalog.Rule
+	shape catalog.Shape
+	reading
+
+	fit *catalog.Fit // the last that was drawn
+}
+
+// newOffer reads rows under a rule, and against a shape.
+func newOffer(from origin, rule catalog.Rule, shape catalog.Shape, open func(context.Context) (*rows, error)) *offer {
+	from.Options = rule.Options
+	return &offer{origin: from, rule: rule, shape: shape, reading: reading{open: func(ctx context.Context) (*rows, error) {
+		r, err := open(ctx)
+		if err == nil {
+			r.columns = shape.Declare(r.columns, rule)
+		}
+		return r, err
+	}}}
+}
+
+// fitTo fails with the cause of a quarantine.
+func (o *offer) fitTo(shape catalog.Shape, survey *table.Survey) (err error) {
+	for _, w := range o.last.Warnings() {
+		if catalog.IsAllowable(w.Code) && !o.rule.Allows(w.Code) {
+			return table.Errorf(w.Code, "%s (options go in its rule; allow: [%s] there keeps the row)", w.Message, w.Code)
+		}
+	}
+	o.fit, err = shape.Fit(catalog.Entry{Survey: survey, Rule: o.rule, Source: o.Source, LoadTime: o.LoadTime, Habits: o.Habits})
+	return err
+}
+
+// conversion writes the offer as a part at this path, if accept takes how it fits.
+func (o *offer) conversion(store lake.Store, path string, accept func(*catalog.Fit) error) parquetfile.Conversion {
+	return parquetfile.Conversion{
+		Open:         o.start,
+		Options:      o.rule.Options,
+		Milliseconds: o.shape.Milliseconds,
+		Settle: func(survey *table.Survey) (table.Plan, error) {
+			if err := o.fitTo(o.shape, survey); err != nil {
+				return nil, err
+			}
+			return o.fit.Plan, accept(o.fit)
+		},
+		Create: func(ctx context.Context) (lake.Upload, error) { return store.Create(ctx, path) },
+		Metadata: func() map[string]string {
+			from := o.origin
+			from.Habits = o.fit.Habits
+			return from.metadata()
+		},
+	}
+}

@@ -1,0 +1,93 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"sluice/handler/internal/catalog"
+	"sluice/handler/internal/lake"
+	"sluice/handler/internal/parquetfile"
+	"sluice/handler/internal/table"
+)
+
+// tableMember is a part on its way into the next generation.
+type tableMember struct {
+	*offer
+	recast bool // it is read from its own Parquet, since its source is gone or has changed
+}
+
+// withMember offers a part of the live generation to a shape. It does nothing if the part is gone.
+func (r *rebuilder) withMember(ctx context.Context, path string, shape catalog.Shape, work func(context.Context, *tableMember) error) error {
+	return retryLost(ctx, func() error {
+		file, err := r.Store.Stat(ctx, path)
+		if errors.Is(err, lake.ErrNotFound) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		p, err := r.readPart(ctx, file)
+		if err != nil {
+			return err
+		}
+		rule := r.ruleFor(p)
+		m, weight := &tableMember{recast: true}, file.Size*usualPacking
+		in, err := r.openFile(ctx, lake.Info{Path: p.Source, ETag: p.ETag})
+		switch {
+		case errors.Is(err, lake.ErrChanged):
+			m.offer = r.recast(p, rule, shape)
+		case err != nil:
+			return err
+		default:
+			defer in.close()
+			in.sheet, m.recast, weight = p.Sheet, false, in.weight()
+			m.offer = newOffer(p.origin, rule, shape, func(ctx context.Context) (*rows, error) { return in.read(ctx, rule.Options, "") })
+		}
+		ctx, done, err := awaitTurn(ctx, weight)
+		if err != nil {
+			return err
+		}
+		defer done()
+		return about(p.Source, work(ctx, m))
+	})
+}
+
+// ruleFor is today's rule only if a person asked for the rebuild. Otherwise a part is read as it was before:
+// a rule that was changed for one file, say to skip its footer, must not quietly cut rows from the others.
+func (r *rebuilder) ruleFor(p part) catalog.Rule {
+	if today := r.rules.For(p.Source, p.Sheet); r.contract.Next.Afresh && today.IsActive() && r.rules.MayFeed(p.Source, r.contract.Table) {
+		return today.Lenient()
+	}
+	rule := catalog.Rule{Options: p.Options}
+	rule.Types, rule.AllText = nil, false // the contract has what was declared
+	return rule.Lenient()
+}
+
+func (r *rebuilder) recast(p part, rule catalog.Rule, shape catalog.Shape) *offer {
+	var audits []string
+	for _, c := range r.contract.Audited().Columns {
+		audits = append(audits, c.Name)
+	}
+	rule.Newlines = table.KeepNewlines // those that were to go are gone
+	return newOffer(p.origin, rule, shape, func(ctx context.Context) (*rows, error) {
+		source, err := parquetfile.Open(ctx, r.Store, p.file, audits...)
+		if err != nil {
+			return nil, err
+		}
+		columns := slices.Clone(source.Columns())
+		for i, c := range columns {
+			if at := slices.IndexFunc(r.contract.Columns, func(has catalog.Column) bool { return has.Name == c.Name }); at >= 0 {
+				columns[i].Source = r.contract.Columns[at].Source
+			}
+		}
+		return r.newRows(ctx, headed{source, columns}, rule.Options, "")
+	})
+}
+
+// headed is a part's rows under the headers that its table knows, by which columns are matched.
+type headed struct {
+	table.Source
+	columns []table.Column
+}
+
+func (h headed) Columns() []table.Column { return h.columns }

@@ -1,0 +1,145 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"sluice/handler/internal/catalog"
+	"sluice/handler/internal/lake"
+	"sluice/handler/internal/parallel"
+	"sluice/handler/internal/table"
+)
+
+// settle finds one shape for all of a table's parts. Afresh, it also makes room for each upload that
+// is not in the table and would only widen it; the causes of a quarantine still keep a file out.
+func (r *rebuilder) settle(ctx context.Context, parts []lake.Info) (catalog.Shape, error) {
+	start := r.contract.Next.Shape
+	if !r.contract.Next.Afresh {
+		f := &folding{shape: start, keepsHabits: true}
+		err := r.foldParts(ctx, f, parts)
+		return f.shape, err
+	}
+	start = r.contract.Audited()
+	start.Milliseconds = r.Engine.Milliseconds
+	// What a late source proves or declares bears on the earlier ones, so then all are read a second time.
+	for round := 1; ; round++ {
+		f := &folding{shape: start}
+		if err := r.foldParts(ctx, f, parts); err != nil {
+			return start, err
+		}
+		if err := r.foldOutsiders(ctx, f); err != nil {
+			return start, err
+		}
+		learnt := f.shape.Bare()
+		switch changes := learnt.Since(start); {
+		case len(f.shape.Columns) == len(f.shape.Audited().Columns):
+			return r.contract.Shape, nil // there is no source to go by
+		case round == 1 && (len(changes) > 0 || f.doubted && learnt.Habits != start.Habits):
+			start = learnt
+		case len(changes) > 0:
+			return start, table.Errorf(catalog.BadRules, "the rules for table %s declare different types (%s); make them agree", r.contract.Table, changes[0])
+		default:
+			return f.shape.Like(r.contract.Shape), nil
+		}
+	}
+}
+
+// folding is a shape that takes in one source after another.
+type folding struct {
+	shape       catalog.Shape
+	keepsHabits bool
+	doubted     bool
+}
+
+// surveyedOffer is an offer whose every value has been seen.
+type surveyedOffer struct {
+	*offer
+	survey *table.Survey
+}
+
+func (o *offer) surveyed(ctx context.Context) (*surveyedOffer, error) {
+	survey, err := o.conversion(nil, "", nil).Survey(ctx)
+	return &surveyedOffer{o, survey}, err
+}
+
+func (f *folding) take(o *surveyedOffer) error {
+	if err := o.fitTo(f.shape, o.survey); err != nil {
+		return about(o.Source, err)
+	}
+	if f.keepsHabits {
+		o.fit.Shape.Habits = f.shape.Habits
+	}
+	f.shape, f.doubted = o.fit.Shape, f.doubted || o.fit.Doubted
+	return nil
+}
+
+func (r *rebuilder) foldParts(ctx context.Context, f *folding, parts []lake.Info) error {
+	for some := range slices.Chunk(parts, filesSideBySide) {
+		offers, err := parallel.Map(ctx, filesSideBySide, some, func(ctx context.Context, file lake.Info) (found *surveyedOffer, _ error) {
+			err := r.withMember(ctx, file.Path, f.shape, func(ctx context.Context, m *tableMember) (err error) {
+				found, err = m.surveyed(ctx)
+				return err
+			})
+			return found, err
+		})
+		for _, o := range offers {
+			if err == nil && o != nil {
+				err = f.take(o)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// foldOutsiders takes in the uploads whose newest version is not in the table. One that does not fit is left to its own ingest.
+func (r *rebuilder) foldOutsiders(ctx context.Context, f *folding) error {
+	uploads, err := r.uploadsFor(ctx, r.rules, r.contract.Table)
+	if err != nil {
+		return err
+	}
+	for _, source := range uploads {
+		if err := r.foldOutsider(ctx, f, source); IsPassing(err) && !errors.Is(err, lake.ErrChanged) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *rebuilder) foldOutsider(ctx context.Context, f *folding, source string) error {
+	receipt, err := r.cat.LoadReceipt(ctx, source)
+	if err != nil {
+		return err
+	}
+	file, err := r.Store.Stat(ctx, source)
+	isMember := receipt.Status == catalog.Published && slices.ContainsFunc(receipt.Outputs, func(o catalog.Output) bool { return o.Table == r.contract.Table })
+	if err != nil || file.ETag == receipt.ETag && (isMember || receipt.Status == catalog.Forgotten || receipt.Status == catalog.Superseded) {
+		return err
+	}
+	in, err := r.openFile(ctx, file)
+	if err != nil {
+		return err
+	}
+	defer in.close()
+	ctx, done, err := awaitTurn(ctx, in.weight())
+	if err != nil {
+		return err
+	}
+	defer done()
+	destinations, err := r.destinations(ctx, r.rules, in)
+	for _, d := range destinations {
+		if err != nil || d.rule.Table != r.contract.Table {
+			continue
+		}
+		in.sheet = d.sheet
+		var o *surveyedOffer
+		open := func(ctx context.Context) (*rows, error) { return in.read(ctx, d.rule.Options, "") }
+		if o, err = newOffer(origin{Source: source}, d.rule, f.shape, open).surveyed(ctx); err == nil {
+			err = f.take(o)
+		}
+	}
+	return err
+}

@@ -1,0 +1,181 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"sluice/handler/internal/catalog"
+	"sluice/handler/internal/parallel"
+	"sluice/handler/internal/table"
+)
+
+// StatusRequest asks how the lake stands.
+type StatusRequest struct {
+	Table string `json:"table,omitempty" arg:"[TABLE]" help:"only this table, and its files"`
+}
+
+// StatusResult lists the tables, and the files that a person should look at.
+type StatusResult struct {
+	Outcome
+	Tables []TableStatus `json:"tables"`
+	Files  []FileStatus  `json:"files"`
+}
+
+// TableStatus is how one table stands.
+type TableStatus struct {
+	Name         string     `json:"name"`
+	Schema       string     `json:"schema"`
+	Folder       string     `json:"folder"`
+	Files        int        `json:"files"`
+	Rows         int64      `json:"rows"`
+	Bytes        int64      `json:"bytes"`
+	LastLoad     *time.Time `json:"lastLoad"`
+	Rebuilding   bool       `json:"rebuilding"`
+	Registration string     `json:"registration"`
+	Reason       string     `json:"reason,omitempty"` // why the registration is pending
+}
+
+// FileStatus is a file that is not in its table, or is with warnings.
+type FileStatus struct {
+	Source   string          `json:"source"`
+	Table    string          `json:"table"`
+	Status   catalog.Status  `json:"status"`
+	Since    time.Time       `json:"since"`
+	Error    *table.Error    `json:"error,omitempty"`
+	Warnings []table.Warning `json:"warnings,omitempty"`
+}
+
+// Status reads every contract and receipt, and changes nothing.
+func (s *Service) Status(ctx context.Context, req StatusRequest) (*StatusResult, error) {
+	v, err := s.takeInventory(ctx)
+	if err != nil {
+		return nil, err
+	}
+	contracts, err := s.catalog().Contracts(ctx)
+	if err != nil {
+		return nil, err
+	}
+	only := catalog.TableName(req.Table[strings.LastIndexByte(req.Table, '.')+1:])
+	contracts = slices.DeleteFunc(contracts, func(c *catalog.Contract) bool { return req.Table != "" && c.Table != only })
+	owners := v.owners()
+	result := &StatusResult{Files: slices.DeleteFunc(v.files(owners), func(f FileStatus) bool {
+		return req.Table != "" && f.Table != only && (f.Table == "" || !v.rules.MayFeed(f.Source, only))
+	})}
+	if req.Table != "" && len(contracts)+len(result.Files) == 0 {
+		return nil, table.Errorf(table.NotFound, "there is no table %s; ask without a name to list them", table.Quote(req.Table))
+	}
+	if v.badRules != nil {
+		result.Warnings = []table.Warning{table.Warnf(catalog.BadRules, "%v", v.badRules)}
+	}
+	result.Tables, err = parallel.Map(ctx, filesSideBySide, contracts, func(ctx context.Context, c *catalog.Contract) (TableStatus, error) {
+		return s.tableStatus(ctx, c, owners)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+// owner is the receipt that last listed a part.
+type owner struct {
+	*catalog.Receipt
+	rows int64
+}
+
+func (v inventory) owners() map[string]owner {
+	owners := map[string]owner{}
+	for _, r := range v.receipts {
+		for _, o := range r.Outputs {
+			if rival, taken := owners[o.Table+"/"+o.Part]; !taken || r.Source > rival.Source {
+				owners[o.Table+"/"+o.Part] = owner{r, o.Rows}
+			}
+		}
+	}
+	return owners
+}
+
+func (s *Service) tableStatus(ctx context.Context, c *catalog.Contract, owners map[string]owner) (TableStatus, error) {
+	t := TableStatus{
+		Name: c.Table, Schema: c.Schema, Folder: s.Layout.Folder(c), Rebuilding: c.Next != nil,
+		Registration: s.registrationOf(c), Reason: c.Registration.Pending,
+	}
+	files, err := s.listParts(ctx, t.Folder)
+	for _, file := range files {
+		t.Files, t.Bytes = t.Files+1, t.Bytes+file.Size
+		if o, known := owners[c.Table+"/"+path.Base(file.Path)]; known {
+			if t.Rows += o.rows; o.Status == catalog.Published && (t.LastLoad == nil || o.At.After(*t.LastLoad)) {
+				t.LastLoad = &o.At
+			}
+		}
+	}
+	return t, err
+}
+
+// files puts those that are not in their tables first.
+func (v inventory) files(owners map[string]owner) []FileStatus {
+	files, unseen := []FileStatus{}, map[string]bool{}
+	for _, file := range v.uploads {
+		if unseen[file.Path] = v.isUnseen(file); unseen[file.Path] {
+			files = append(files, FileStatus{Source: file.Path, Table: v.rules.For(file.Path, "").Table, Status: catalog.Waiting, Since: file.Modified,
+				Error: table.Errorf("not-yet-seen", "%s: this version is still to be ingested, by its event or the next sweep", file.Path)})
+		}
+	}
+	for _, r := range v.receipts {
+		isLive := slices.ContainsFunc(r.Outputs, func(o catalog.Output) bool { return owners[o.Table+"/"+o.Part].Receipt == r })
+		if !unseen[r.Source] && (r.Status.NeedsAttention() || isLive && len(r.Warnings) > 0) {
+			files = append(files, FileStatus{Source: r.Source, Table: r.Table, Status: r.Status, Since: r.At, Error: r.Error, Warnings: r.Warnings})
+		}
+	}
+	rank := func(f FileStatus) int {
+		return slices.Index([]catalog.Status{catalog.Quarantined, catalog.Failed, catalog.Waiting, catalog.Working, catalog.Published}, f.Status)
+	}
+	slices.SortFunc(files, func(a, b FileStatus) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Source, b.Source))
+	})
+	return files
+}
+
+// Summary implements Result.
+func (r *StatusResult) Summary() string {
+	var text strings.Builder
+	if len(r.Tables) == 0 {
+		text.WriteString("No tables yet\n")
+	} else {
+		r.summariseTables(&text)
+	}
+	for _, f := range r.Files {
+		fmt.Fprintf(&text, "\n%s %s\n", f.Status, f.Source)
+		if f.Error != nil {
+			fmt.Fprintf(&text, "  %s\n", strings.TrimLeft(strings.TrimPrefix(f.Error.Message, f.Source), ": "))
+		}
+		for _, w := range f.Warnings {
+			fmt.Fprintf(&text, "  warning: %s\n", w.Message)
+		}
+	}
+	return strings.TrimSuffix(text.String(), "\n")
+}
+
+func (r *StatusResult) summariseTables(text *strings.Builder) {
+	grid := tabwriter.NewWriter(text, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(grid, "TABLE\tFOLDER\tFILES\tROWS\tLAST LOAD (UTC)\tSQL")
+	for _, t := range r.Tables {
+		lastLoad, state := "-", t.Registration
+		if t.LastLoad != nil {
+			lastLoad = t.LastLoad.Format(time.DateTime)
+		}
+		if t.Reason != "" {
+			state += ": " + t.Reason
+		}
+		if t.Rebuilding {
+			state += " (rebuilding)"
+		}
+		fmt.Fprintf(grid, "%s.%s\t%s/\t%d\t%d\t%s\t%s\n", t.Schema, t.Name, t.Folder, t.Files, t.Rows, lastLoad, state)
+	}
+	_ = grid.Flush() // into memory
+}

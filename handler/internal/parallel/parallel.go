@@ -1,0 +1,45 @@
+// Package parallel runs work side by side. A worker's panic becomes its error, since the handler's
+// own recovery does not reach other goroutines, and the panic would end every call in the process.
+package parallel
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Group is an errgroup.Group that survives a panic.
+type Group struct{ errgroup.Group }
+
+// Go starts a worker, once the group's limit allows.
+func (g *Group) Go(work func() error) { g.Group.Go(func() error { return Guard(work) }) }
+
+// Guard runs work on the caller's goroutine.
+func Guard(work func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return work()
+}
+
+// Map applies work to each item, so many at once, and keeps their order. The first failure stops the rest.
+func Map[In, Out any](ctx context.Context, atOnce int, items []In, work func(context.Context, In) (Out, error)) ([]Out, error) {
+	results := make([]Out, len(items))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(atOnce)
+	for i, item := range items {
+		group.Go(func() error {
+			return Guard(func() (err error) {
+				if err = context.Cause(ctx); err == nil {
+					results[i], err = work(ctx, item)
+				}
+				return err
+			})
+		})
+	}
+	return results, group.Wait()
+}
