@@ -46,7 +46,7 @@ func (t *tableLoad) withFile(ctx context.Context, file lake.Info, work func(cont
 	return work(ctx, &fileLoad{tableLoad: t, in: in, entry: entry, outcome: LoadedFile{Path: file.Path}})
 }
 
-const alreadyLoaded = "already-loaded"
+const alreadyLoaded, notNewest = "already-loaded", "not-newest"
 
 // precedents lists the entries that would make a file one that is loaded already.
 func (t *tableLoad) precedents(path string) []tsql.Entry {
@@ -115,6 +115,9 @@ func (f *fileLoad) attempt(ctx context.Context) error {
 		if f.outcome.Status, f.outcome.Reason = fileSkipped, alreadyLoaded; !isSame(earlier[len(earlier)-1]) {
 			f.doubt("earlier-content", "it has gone back to content that was loaded before, which is not loaded again")
 		}
+		return nil
+	case f.mode() == tsql.Replace && !f.history.last.At.Before(f.started) && rank(f.entry.Path) < rank(f.history.last.Path):
+		f.outcome.Status, f.outcome.Reason = fileSkipped, notNewest // another run has loaded a file that came after the listing
 		return nil
 	case f.request.Baseline:
 		if f.outcome.Status, f.entry.Mode = fileMarked, tsql.Baseline; f.request.DryRun {

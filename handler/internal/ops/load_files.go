@@ -40,7 +40,7 @@ func (s *Service) selectionOf(r *route) selection {
 
 // list gives the route's files in order of name. With no prefix, a path is a glob, a file or else a whole folder.
 func (t *tableLoad) list(ctx context.Context) ([]lake.Info, error) {
-	t.files = t.selectionOf(t.route)
+	t.files = t.route.files
 	if strings.Contains(t.route.Path, "://") {
 		return nil, t.checkPath(t.route.Path)
 	}
@@ -81,24 +81,27 @@ func rank(name string) string {
 	})
 }
 
-var workFile = regexp.MustCompile(`(?i)^[._]|^~\$|\.(tmp|part|partial|filepart|crdownload|bak)$`)
+var workFile = regexp.MustCompile(`(?i)(^|/)([._]|~\$)|\.(tmp|part|partial|filepart|crdownload|bak)$`)
 
 // sortOut skips the files that a prefix matches only by chance: work files, and those that another
 // row of the mapping names more closely, as OrderLines does against Order.
 func (t *tableLoad) sortOut(files []lake.Info) []lake.Info {
 	var rivals []*route
 	for _, other := range t.routes {
-		if its := t.selectionOf(other); t.files.prefix != "" && its.folder == t.files.folder &&
+		if its := other.files; t.files.prefix != "" && its.folder == t.files.folder &&
 			its.prefix != t.files.prefix && strings.HasPrefix(its.prefix, t.files.prefix) {
 			rivals = append(rivals, other)
 		}
 	}
-	namedSo := workFile.MatchString(path.Base(t.files.glob))
+	root := lake.GlobRoot(t.files.glob)
+	isWork := func(file string) bool {
+		return workFile.MatchString(strings.TrimPrefix(strings.TrimPrefix(file, "./"), root))
+	}
 	return slices.DeleteFunc(files, func(f lake.Info) bool {
 		switch {
-		case workFile.MatchString(path.Base(f.Path)) && !namedSo:
+		case isWork(f.Path) && !isWork(t.files.glob):
 			t.skip(f, "work-file")
-		case slices.ContainsFunc(rivals, func(r *route) bool { return lake.Match(t.selectionOf(r).glob, f.Path) }):
+		case slices.ContainsFunc(rivals, func(r *route) bool { return lake.Match(r.files.glob, f.Path) }):
 			t.skip(f, "longer-prefix")
 		default:
 			return false

@@ -8,7 +8,6 @@ import (
 	"io"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"sluice/handler/internal/request"
@@ -44,6 +43,7 @@ type route struct {
 
 	line  int64
 	name  tsql.Name
+	files selection
 	fault error // it fails this row's table, and no other
 }
 
@@ -96,7 +96,7 @@ func (s *Service) readMapping(ctx context.Context, req LoadRequest) ([]*route, [
 		if err := r.read(row, places, req.Options); err != nil {
 			r.fault = table.Errorf(badMapping, "%s line %d: %v", req.Mapping, row.Line, err)
 		}
-		routes = append(routes, r)
+		r.files, routes = s.selectionOf(r), append(routes, r)
 	}
 	if len(routes) == 0 {
 		return nil, nil, table.Errorf(badMapping, "the mapping has no rows")
@@ -130,7 +130,7 @@ func readWhole(ctx context.Context, in *input, o table.Options) (_ []table.Colum
 func eachBatch(ctx context.Context, source table.Source, visit func(*table.Batch) error) error {
 	for b := new(table.Batch); ctx.Err() == nil; {
 		err := source.Read(b)
-		if errors.Is(err, io.EOF) {
+		if err == io.EOF { //nolint:errorlint // a wrapped one is a connection that broke
 			return nil
 		}
 		if err == nil {
@@ -205,63 +205,6 @@ func (r *route) inherit(defaults table.Options) {
 	if r.Nulls == nil {
 		r.Nulls = defaults.Nulls
 	}
-}
-
-var (
-	listItem = regexp.MustCompile(`(?:"[^"]*"|\[[^\]]*\]|\([^)]*\)|[^,;\r\n])+`)
-	pairItem = regexp.MustCompile(`(?s)^("[^"]*"|\[[^\]]*\]|[^=]+?)\s*=(.*)$`)
-	wrapped  = regexp.MustCompile(`(?s)^(?:"([^"]*)"|\[([^\]]*)\]|'([^']*)')$`)
-)
-
-func unwrap(item string) string { return wrapped.ReplaceAllString(strings.TrimSpace(item), "$1$2$3") }
-
-func cutPair(item string) (name, value string, err error) {
-	m := pairItem.FindStringSubmatch(item)
-	if m == nil {
-		return "", "", fmt.Errorf("%s is not of the form name=value; put double quotes around a value that holds a comma", table.Quote(item))
-	}
-	return unwrap(m[1]), unwrap(m[2]), nil
-}
-
-func setCell(field request.Field, cell string) error {
-	text := strings.TrimSpace(cell)
-	// NULL is how Management Studio exports an empty cell.
-	switch blank := text == "" || text == "NULL" && field.Name != "nulls"; {
-	case blank && field.Name == "active":
-		return field.Set("false")
-	case (field.Name == "delimiter" || field.Name == "newlineText") && cell != "" && text != "NULL":
-		return field.Set(cell)
-	case blank:
-		return nil
-	case field.Kind() == request.Boolean:
-		truth, ok := table.ParseBool([]byte(text))
-		if !ok {
-			return fmt.Errorf("%s is not 1, 0, true, false, yes or no", table.Quote(text))
-		}
-		return field.Set(strconv.FormatBool(truth))
-	case field.Kind() == request.List, field.Kind() == request.Object:
-		return setItems(field, text)
-	}
-	return field.Set(text)
-}
-
-func setItems(field request.Field, list string) error {
-	for _, item := range listItem.FindAllString(list, -1) {
-		if item = strings.TrimSpace(item); item == "" {
-			continue
-		}
-		if field.Kind() == request.Object {
-			name, value, err := cutPair(item)
-			if err != nil {
-				return err
-			}
-			item = name + "=" + value
-		}
-		if err := field.Set(unwrap(item)); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (r *route) parseName() (err error) {

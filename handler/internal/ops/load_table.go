@@ -17,6 +17,7 @@ type tableLoad struct {
 	route  *route
 	result *LoadedTable
 
+	started time.Time
 	files   selection
 	target  *tsql.Target
 	ledger  *tsql.Ledger
@@ -28,6 +29,7 @@ func (t *tableLoad) run(ctx context.Context) error {
 	if t.route.fault != nil {
 		return t.route.fault
 	}
+	t.started = t.Now().Truncate(time.Millisecond)
 	files, err := t.list(ctx)
 	if err != nil {
 		return err
@@ -38,7 +40,7 @@ func (t *tableLoad) run(ctx context.Context) error {
 		passedOver, files = files[:last], files[last:]
 	}
 	for _, file := range passedOver {
-		t.skip(file, "not-newest")
+		t.skip(file, notNewest)
 	}
 	if err := t.findTarget(ctx, files); err != nil {
 		return err

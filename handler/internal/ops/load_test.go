@@ -139,6 +139,32 @@ func TestLoadReplaceFollowsOnlyTheLastFile(t *testing.T) {
 	l.same(server.Rows("[dbo].[t]"), "1", "2", "1")
 }
 
+func TestLoadReplaceYieldsOnlyToARunThatStartedLater(t *testing.T) {
+	l, server := oneTableLoader(t, "mode", "replace")
+	start := time.Now()
+	at := func(offset time.Duration) { l.Now = func() time.Time { return start.Add(offset) } }
+	l.put("a1.csv", "id\n1\n")
+	l.put("a2.csv", "id\n2\n")
+	l.expect("", "a1.csv not-newest, a2.csv loaded")
+	if err := l.Store.Delete(t.Context(), "data/in/a2.csv", lake.Always); err != nil {
+		t.Fatal(err)
+	}
+	at(-time.Minute)
+	l.expect("", "a1.csv not-newest")
+	at(time.Minute)
+	l.expect("", "a1.csv loaded")
+	l.same(server.Rows("[dbo].[t]"), "2", "1")
+}
+
+func TestLoadPassesOverWorkFolders(t *testing.T) {
+	l, _ := oneTableLoader(t, "", "")
+	l.write(l.request.Mapping, "table,path\nt,data/in/**\n")
+	for _, name := range []string{"_temporary/0/part-0.csv", "day=1/_SUCCESS", "day=1/part-0.csv"} {
+		l.put(name, "id\n1\n")
+	}
+	l.expect("", "_temporary/0/part-0.csv work-file, day=1/_SUCCESS work-file, day=1/part-0.csv loaded")
+}
+
 func TestLoadTellsOfAFileThatIsLateButNotLastByName(t *testing.T) {
 	l, _ := oneTableLoader(t, "mode", "replace")
 	l.Now = func() time.Time { return time.Now().Add(-time.Hour) }
