@@ -36,6 +36,18 @@ func (s Shape) Audited() Shape {
 	return Shape{Columns: slices.DeleteFunc(slices.Clone(s.Columns), func(c Column) bool { return c.Audit == "" })}
 }
 
+// Remembered is where a fresh survey starts: the audit columns, and the habits that sources have proved, which may be gone by now.
+func (s Shape) Remembered() Shape {
+	start := s.Audited()
+	start.Habits = table.Habits{DecimalSeparator: outrank(s.Habits.DecimalSeparator, ""), DateOrder: outrank(s.Habits.DateOrder, "")}
+	return start
+}
+
+// HasAmbiguous reports whether a column still waits to learn how its values are read.
+func (s Shape) HasAmbiguous() bool {
+	return slices.ContainsFunc(s.Columns, func(c Column) bool { return c.Open == Ambiguous })
+}
+
 func (s Shape) find(name string) int {
 	return slices.IndexFunc(s.Columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
 }

@@ -72,7 +72,7 @@ func (e *effort) rebuildNow(ctx context.Context, name string) (*catalog.Contract
 		if err != nil || c.Next != nil && c.Next.Afresh {
 			return err
 		}
-		c.BeginRebuild(c.Audited(), true)
+		c.BeginRebuild(c.Remembered(), true)
 		return e.cat.Save(held, c)
 	})
 	if err == nil {

@@ -20,7 +20,7 @@ func (r *rebuilder) settle(ctx context.Context, parts []lake.Info) (catalog.Shap
 		err := r.foldParts(ctx, f, parts)
 		return f.shape, err
 	}
-	start = r.contract.Audited()
+	start = r.contract.Remembered()
 	start.Milliseconds = r.Engine.Milliseconds
 	// What a late source proves or declares bears on the earlier ones, so then all are read a second time.
 	for round := 1; ; round++ {

@@ -61,6 +61,7 @@ func (s *Service) Status(ctx context.Context, req StatusRequest) (*StatusResult,
 	if err != nil {
 		return nil, err
 	}
+	v.dropSettledDoubts(contracts)
 	only := catalog.TableName(req.Table[strings.LastIndexByte(req.Table, '.')+1:])
 	contracts = slices.DeleteFunc(contracts, func(c *catalog.Contract) bool { return req.Table != "" && c.Table != only })
 	owners := v.owners()
@@ -80,6 +81,19 @@ func (s *Service) Status(ctx context.Context, req StatusRequest) (*StatusResult,
 		return nil, err
 	}
 	return result, nil
+}
+
+// dropSettledDoubts leaves out warnings of ambiguous dates that a rebuild has since read properly.
+func (v inventory) dropSettledDoubts(contracts []*catalog.Contract) {
+	inDoubt := map[string]bool{}
+	for _, c := range contracts {
+		inDoubt[c.Table] = c.HasAmbiguous()
+	}
+	for _, r := range v.receipts {
+		if !slices.ContainsFunc(r.Outputs, func(o catalog.Output) bool { return inDoubt[o.Table] }) {
+			r.Warnings = slices.DeleteFunc(r.Warnings, func(w table.Warning) bool { return w.Code == table.AmbiguousDates })
+		}
+	}
 }
 
 // owner is the receipt that last listed a part.

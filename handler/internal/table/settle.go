@@ -68,6 +68,9 @@ func (s *Survey) Habits() (h Habits) {
 	return h
 }
 
+// AmbiguousDates is the warning that nothing shows whether a column has the day or the month first.
+const AmbiguousDates Code = "ambiguous-dates"
+
 // Verdict is how one column is to be read.
 type Verdict struct {
 	Field
@@ -155,7 +158,7 @@ func (e *Evidence) choose(h Habits, v *Verdict) readings {
 	case fits&times != 0 && h.DateOrder == DMY, fits&numbers != 0 && h.DecimalSeparator == Point:
 		return fits & usual
 	case fits&times != 0:
-		warn("ambiguous-dates", "could have the day or the month first; set the dateOrder option to dmy or mdy")
+		warn(AmbiguousDates, "could have the day or the month first; set the dateOrder option to dmy or mdy")
 		v.Undecided = true
 		return 0
 	case h.DecimalSeparator == Mixed:
