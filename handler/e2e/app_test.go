@@ -48,6 +48,14 @@ func newApp(t testing.TB) *app {
 	return a
 }
 
+// useFolder moves the lake to an empty folder. The queues stay on Azurite.
+func (a *app) useFolder() {
+	folder := a.t.TempDir()
+	store, err := lake.NewFolder(folder)
+	check(a.t, err)
+	a.store, a.settings["SLUICE_LAKE"] = store, folder
+}
+
 var settingReference = regexp.MustCompile(`%\w+%`)
 
 // trigger is a function's trigger, with the settings that it names filled in.

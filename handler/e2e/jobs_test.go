@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"sluice/handler/internal/lake"
 )
 
 func TestConvertDirectlyAndAsAJob(t *testing.T) {
@@ -36,10 +34,7 @@ func TestAJobOutlivesItsWorker(t *testing.T) {
 	t.Parallel()
 	const rows = 1_000_000
 	a := newApp(t)
-	a.settings["SLUICE_LAKE"] = t.TempDir() // where a lock ends with its holder at once
-	var err error
-	a.store, err = lake.NewFolder(a.settings["SLUICE_LAKE"])
-	check(t, err)
+	a.useFolder() // where a lock ends with its holder at once
 	var text strings.Builder
 	for i := range rows {
 		fmt.Fprintf(&text, "%d,name %[1]d,2026-01-02\n", i)

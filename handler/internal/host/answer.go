@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"slices"
 
+	"sluice/handler/internal/catalog"
 	"sluice/handler/internal/lake"
 	"sluice/handler/internal/ops"
 	"sluice/handler/internal/table"
@@ -70,7 +71,8 @@ func (s *server) write(ctx context.Context, w http.ResponseWriter, a answer) {
 // abridge saves an answer in the lake, and halves its bulkiest part until the rest fits.
 func (s *server) abridge(ctx context.Context, body json.RawMessage) (json.RawMessage, error) {
 	path := fmt.Sprintf("%s/answers/%.16x.json", s.service.Layout.State, sha256.Sum256(body))
-	if _, err := lake.WriteFile(ctx, s.service.Store, path, fmt.Appendf(nil, `{"format":1,"answer":%s}`, body), lake.Always); err != nil {
+	whole := fmt.Appendf(nil, `{"version":%d,"answer":%s}`, catalog.FormatVersion, body)
+	if _, err := lake.WriteFile(ctx, s.service.Store, path, whole, lake.Always); err != nil {
 		return nil, err
 	}
 	const roomForNote = 4000

@@ -34,6 +34,7 @@ func Dev(ctx context.Context, port int, service *ops.Service) error {
 		d.deliver(ctx, "on_job", text, d.jobs.Work, d.jobs.GiveUp)
 		return nil
 	})
+	d.running.Go(func() { d.watch(ctx) })
 
 	// No key guards these routes, so a web page must not be able to call them.
 	guard := http.NewCrossOriginProtection()

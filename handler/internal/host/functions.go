@@ -26,8 +26,12 @@ type envelope struct {
 func (s *server) functions() http.Handler {
 	mux := s.api()
 	for name, handle := range map[string]func(context.Context, envelope) error{
-		"on_job":        onMessage(s.jobs.Work),
-		"on_job_poison": onMessage(s.poison("on_job", s.jobs.GiveUp)),
+		"on_blob":         s.onBlob,
+		"on_event":        onMessage(eachArrival(s.ingest)),
+		"on_event_poison": onMessage(s.poison("on_event", eachArrival(s.giveUp))),
+		"on_timer":        func(ctx context.Context, _ envelope) error { return s.jobs.Sweep(ctx) },
+		"on_job":          onMessage(s.jobs.Work),
+		"on_job_poison":   onMessage(s.poison("on_job", s.jobs.GiveUp)),
 	} {
 		mux.Handle("POST /"+name, s.trigger(name, handle))
 	}

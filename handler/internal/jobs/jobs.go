@@ -36,16 +36,17 @@ func (r *Runner) Start(ctx context.Context, id string, operation ops.Operation, 
 	if err != nil {
 		return Job{}, fmt.Errorf("encode the request: %w", err)
 	}
-	isSame := func(j *record) bool { return j.Operation == operation.Name && bytes.Equal(j.Request, encoded) }
-	if _, err := r.look(ctx, id); err != nil {
-		return Job{}, err
+	isSame := func(j *record) bool { return j.Operation == operation.Name && bytes.Equal(compact(j.Request), encoded) }
+	seen, err := r.look(ctx, id)
+	if err != nil || isSame(&seen) && seen.Status == Running {
+		return seen.Job, err
 	}
 	job, _, err := r.update(ctx, id, func(j *record) bool {
-		if j.ID != "" && (!isSame(j) || j.Status != ops.Failed) {
+		if j.Exists() && (!isSame(j) || j.Status != ops.Failed) {
 			return false
 		}
 		*j = record{
-			Format: format, Request: encoded, Submission: j.Submission + 1, Attempt: j.Attempt,
+			Document: j.Document, Request: encoded, Submission: j.Submission + 1, Attempt: j.Attempt,
 			Job: Job{ID: id, Operation: operation.Name, Status: Queued, Progress: Progress{Unit: inBytes}, Created: r.Service.Now().UTC()},
 		}
 		return true
@@ -55,11 +56,17 @@ func (r *Runner) Start(ctx context.Context, id string, operation ops.Operation, 
 		return Job{}, err
 	case !isSame(&job):
 		return Job{}, table.Errorf(table.BadRequest, "jobId: %s belongs to another request (%s %s); give this one an id of its own",
-			table.Quote(id), job.Operation, table.Quote([]byte(job.Request)))
+			table.Quote(id), job.Operation, table.Quote(compact(job.Request)))
 	case job.Status == Queued:
 		err = r.send(ctx, message{JobID: id, Submission: job.Submission})
 	}
 	return job.Job, err
+}
+
+// compact undoes the indentation of a stored request.
+func compact(request json.RawMessage) []byte {
+	encoded, _ := json.Marshal(request) // it was read as JSON
+	return encoded
 }
 
 // Await returns a job when it has ended, or as it is once wait has passed.
@@ -68,7 +75,7 @@ func (r *Runner) Await(ctx context.Context, id string, wait time.Duration) (Job,
 	for pause := 50 * time.Millisecond; ; pause = min(pause*3/2, 3*time.Second) {
 		job, err := r.look(ctx, id)
 		switch {
-		case err == nil && job.ID == "":
+		case err == nil && !job.Exists():
 			return Job{}, table.Errorf(table.NotFound, "there is no job %s; a request with \"async\": true starts one", table.Quote(id))
 		case err != nil || job.ended() || time.Until(deadline) <= 0:
 			return job.Job, err
@@ -94,5 +101,8 @@ func (r *Runner) look(ctx context.Context, id string) (record, error) {
 		j.fail("its worker stopped, and no other took over within an hour")
 		return true
 	})
+	if err == nil && job.Status == Running && job.spread() {
+		return r.tally(ctx, job)
+	}
 	return job, err
 }

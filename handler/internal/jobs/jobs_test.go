@@ -57,7 +57,7 @@ func TestAJobRunsOnceHoweverOftenItIsSent(t *testing.T) {
 	}
 	workers.Wait()
 	job := r.expect(ops.Succeeded, "")
-	if p := job.Progress; commits.Load() != 1 || !strings.Contains(string(job.Result), `"rows":2`) || p.Done == 0 || p.Done != p.Total {
+	if p := job.Progress; commits.Load() != 1 || !strings.Contains(string(compact(job.Result)), `"rows":2`) || p.Done == 0 || p.Done != p.Total {
 		t.Errorf("%d commits, progress %+v and the result %s", commits.Load(), p, job.Result)
 	}
 	if again, err := r.convert("j", target); err != nil || again.Status != ops.Succeeded {
@@ -182,8 +182,8 @@ func TestALongJobShowsProgressAndCanBeAwaited(t *testing.T) {
 
 func TestWhatIsNoJobIsNotRetried(t *testing.T) {
 	r := newRig(t)
-	r.upload("sluice/jobs/newer/job.json", `{"format":2}`)
-	for _, text := range []string{"", "hello", `{"format":2,"jobId":"j"}`, `{"format":1}`, `{"format":1,"jobId":"newer"}`, `{"format":1,"jobId":"gone"}`} {
+	r.upload("sluice/jobs/newer/job.json", `{"version":2}`)
+	for _, text := range []string{"", "hello", `{"version":2,"jobId":"j"}`, `{"version":1}`, `{"version":1,"jobId":"newer"}`, `{"version":1,"jobId":"gone"}`} {
 		if err := errors.Join(r.Work(t.Context(), text), r.GiveUp(t.Context(), text)); ops.IsPassing(err) {
 			t.Errorf("%s gave the passing fault %v", text, err)
 		}

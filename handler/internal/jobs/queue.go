@@ -8,6 +8,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azqueue"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azqueue/queueerror"
 
+	"sluice/handler/internal/catalog"
 	"sluice/handler/internal/lake"
 	"sluice/handler/internal/table"
 )
@@ -20,16 +21,15 @@ type Queue func(ctx context.Context, text string) error
 
 // message names a job, one file of a job, or a file that belongs to no job.
 type message struct {
-	Format     int    `json:"format"`
+	Version    int    `json:"version"`
 	JobID      string `json:"jobId,omitempty"`
 	Submission int    `json:"submission,omitempty"`
 	Path       string `json:"path,omitempty"`
 	Attempt    int    `json:"attempt,omitempty"` // that sent the file
-	Index      int    `json:"index,omitempty"`   // of the file in its job
 }
 
 func (r *Runner) send(ctx context.Context, m message) error {
-	m.Format = format
+	m.Version = catalog.FormatVersion
 	text, err := json.Marshal(m)
 	if err != nil {
 		return err
@@ -38,7 +38,7 @@ func (r *Runner) send(ctx context.Context, m message) error {
 }
 
 func parseMessage(text string) (m message, _ error) {
-	if json.Unmarshal([]byte(text), &m) != nil || m.Format != format {
+	if json.Unmarshal([]byte(text), &m) != nil || m.Version < 1 || m.Version > catalog.FormatVersion {
 		return m, table.Errorf(table.BadFormat, "%s is not a message that this sluice puts on %s", table.Quote(text), QueueName)
 	}
 	return m, nil

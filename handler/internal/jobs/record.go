@@ -4,26 +4,20 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"regexp"
 	"time"
 
+	"sluice/handler/internal/catalog"
 	"sluice/handler/internal/lake"
 	"sluice/handler/internal/ops"
 	"sluice/handler/internal/table"
 )
-
-// format is the version of the files and messages that this package writes.
-const format = 1
 
 // The statuses of a job that has not ended as ops.Succeeded or ops.Failed.
 const (
 	Queued  = "queued"
 	Running = "running"
 )
-
-// GaveUp is the code of a job that never reached a result.
-const GaveUp table.Code = "job-gave-up"
 
 // Job is what a caller sees of a job.
 type Job struct {
@@ -53,7 +47,7 @@ func (j *Job) ended() bool { return j.Status == ops.Succeeded || j.Status == ops
 
 // record is a job's file in the lake.
 type record struct {
-	Format int `json:"format"`
+	catalog.Document
 	Job
 	Request json.RawMessage `json:"request"`
 	// Submission counts the times that a caller started the job, and Attempt the times that a worker did.
@@ -68,12 +62,16 @@ func (j *record) spread() bool { return j.Progress.Unit == inFiles }
 
 // awaits reports whether the job still depends on its own message m.
 func (j *record) awaits(m message) bool {
-	return j.ID != "" && j.Submission == m.Submission && !j.ended() && !j.spread()
+	return j.Exists() && j.Submission == m.Submission && !j.ended() && !j.spread()
 }
 
-func (j *record) fail(why string) {
-	j.Status = ops.Failed
-	j.Error = table.Errorf(GaveUp, "job %s gave up: %s; send the request again to retry it", j.ID, why)
+// runs reports whether an attempt is still the one that counts.
+func (j *record) runs(attempt int) bool { return j.Attempt == attempt && j.Status == Running }
+
+func (j *record) fail(why string) { j.Status, j.Error = ops.Failed, gaveUp(j.ID, why) }
+
+func gaveUp(id, why string) *table.Error {
+	return table.Errorf(ops.GaveUp, "job %s gave up: %s; send the request again to retry it", id, why)
 }
 
 var idSyntax = regexp.MustCompile(`^[\w.-]{0,127}[\w-]$`)
@@ -89,21 +87,16 @@ func (r *Runner) path(id, name string) string {
 	return r.Service.Layout.State + "/jobs/" + id + "/" + name
 }
 
-// read gives a job that does not exist as a zero record, with the empty ETag.
-func (r *Runner) read(ctx context.Context, id string) (job record, etag string, _ error) {
-	if err := checkID(id); err != nil {
-		return job, "", err
+func (r *Runner) catalog() catalog.Catalog {
+	return catalog.Catalog{Layout: r.Service.Layout, Store: r.Service.Store}
+}
+
+// read is no error for a job that does not exist.
+func (r *Runner) read(ctx context.Context, id string) (job record, err error) {
+	if err = checkID(id); err == nil {
+		err = r.catalog().Load(ctx, r.path(id, "job.json"), &job)
 	}
-	data, info, err := lake.ReadFile(ctx, r.Service.Store, r.path(id, "job.json"))
-	switch {
-	case errors.Is(err, lake.ErrNotFound):
-		return job, "", nil
-	case err != nil:
-		return job, "", err
-	case json.Unmarshal(data, &job) != nil || job.Format != format:
-		return job, "", table.Errorf(table.BadFormat, "%s is damaged, or comes from a newer sluice; use another jobId", info.Path)
-	}
-	return job, info.ETag, nil
+	return job, err
 }
 
 // update writes what change makes of a job, unless it returns false. After a lost race, change runs again.
@@ -116,15 +109,11 @@ func (r *Runner) update(ctx context.Context, id string, change func(*record) boo
 }
 
 func (r *Runner) tryUpdate(ctx context.Context, id string, change func(*record) bool) (record, bool, error) {
-	job, etag, err := r.read(ctx, id)
+	job, err := r.read(ctx, id)
 	if err != nil || !change(&job) {
 		return job, false, err
 	}
 	job.Updated = r.Service.Now().UTC()
-	data, err := json.Marshal(job)
-	if err != nil {
-		return job, false, fmt.Errorf("encode job %s: %w", id, err)
-	}
-	_, err = lake.WriteFile(ctx, r.Service.Store, r.path(id, "job.json"), data, lake.IfStill(etag))
+	err = r.catalog().Save(ctx, &job)
 	return job, err == nil, err
 }

@@ -24,6 +24,9 @@ func (r *Runner) Work(ctx context.Context, text string) error {
 	if err != nil {
 		return err
 	}
+	if m.Path != "" {
+		return r.workOnFile(ctx, m)
+	}
 	return r.workOnJob(ctx, m)
 }
 
@@ -32,6 +35,9 @@ func (r *Runner) GiveUp(ctx context.Context, text string) error {
 	m, err := parseMessage(text)
 	if err != nil {
 		return err
+	}
+	if m.Path != "" {
+		return r.giveUpOnFile(ctx, m)
 	}
 	_, _, err = r.update(ctx, m.JobID, func(j *record) bool {
 		if !j.awaits(m) {
@@ -70,6 +76,12 @@ func (r *Runner) workOnJob(ctx context.Context, m message) error {
 	var progress ops.Progress
 	stop := r.beat(ctx, job, &progress)
 	defer stop()
+	switch spread, err := r.spread(ctx, job, call); {
+	case err != nil:
+		return r.finish(ctx, job, ops.Failure(err))
+	case spread:
+		return nil
+	}
 	result := operation.Run(ops.WithProgress(ctx, &progress), r.Service, call)
 	job.Progress.Done, job.Progress.Total = progress.Done.Load(), progress.Total.Load()
 	return r.finish(ctx, job, result)
@@ -100,7 +112,7 @@ func (r *Runner) beat(ctx context.Context, job record, progress *ops.Progress) (
 			// A beat that fails is made up for by the next.
 			_, _, _ = r.update(ctx, job.ID, func(j *record) bool {
 				j.Progress.Done, j.Progress.Total = progress.Done.Load(), progress.Total.Load()
-				return j.Attempt == job.Attempt && j.Status == Running && !j.spread()
+				return j.runs(job.Attempt) && !j.spread()
 			})
 		}
 	})
@@ -115,7 +127,7 @@ func (r *Runner) finish(ctx context.Context, job record, result ops.Result) erro
 		return err
 	}
 	_, _, err := r.update(ctx, job.ID, func(j *record) bool {
-		running := j.Attempt == job.Attempt && j.Status == Running
+		running := j.runs(job.Attempt) && !j.spread()
 		j.Status, j.LastFault = Queued, failure.Message
 		return running
 	})

@@ -1,0 +1,60 @@
+package e2e
+
+import (
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
+
+// useLocally uploads a file and waits for its table, then runs a job, with nothing but the process to fire triggers.
+func useLocally(t *testing.T, h *handler) {
+	h.upload(ordersPath, orders)
+	await(t, "the table", func() bool { return len(h.list("curated/sales/**")) > 0 && len(h.list("sluice/tables/sales.sql")) > 0 })
+	h.expectOrders()
+	started := h.call(http.MethodPost, "convert", `{"source":"`+ordersPath+`","target":"out/a.parquet","async":true}`)
+	if job := h.call(http.MethodGet, "jobs/"+started.JobID+"?wait=120", ""); job.Status != "succeeded" || job.Result.Rows != 2 {
+		t.Errorf("the job: %v", job)
+	}
+}
+
+func TestDev(t *testing.T) {
+	for _, kind := range []string{"folder", "Azurite"} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			a := newApp(t)
+			if kind == "folder" {
+				a.useFolder()
+			}
+			port := a.freePort()
+			command := exec.Command(filepath.Join(a.folder, a.host.CustomHandler.Description.DefaultExecutablePath), "dev", "--port", port)
+			h := a.run(command, port, "/")
+			useLocally(t, h)
+
+			check(t, h.process.Signal(os.Interrupt))
+			if <-h.alive.Done(); !command.ProcessState.Success() {
+				t.Errorf("Ctrl-C ended it with %v", command.ProcessState)
+			}
+		})
+	}
+}
+
+func TestUnderCoreTools(t *testing.T) {
+	tools, err := exec.LookPath("func")
+	if err != nil {
+		t.Skip("Azure Functions Core Tools (func) is not on PATH")
+	}
+	a := newApp(t)
+	a.upload("landing/_container", "")
+	port := a.freePort()
+	command := exec.Command(tools, "start", "--port", port)
+	command.Env = append(os.Environ(), "FUNCTIONS_CORE_TOOLS_TELEMETRY_OPTOUT=1") // the environment wins over local.settings.json
+	h := a.run(command, port, "/")
+	t.Cleanup(func() {
+		if h.process.Signal(os.Interrupt) == nil { // so that it stops the handler too
+			<-h.alive.Done()
+		}
+	})
+	useLocally(t, h)
+}

@@ -1,0 +1,92 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"sluice/handler/internal/ops"
+	"sluice/handler/internal/table"
+)
+
+func (s *server) onBlob(ctx context.Context, e envelope) error {
+	name, named := e.Metadata["name"]
+	if !named {
+		return errors.New("the envelope names no blob; the trigger's path must end with {name}")
+	}
+	return s.ingest(ctx, ops.Arrival{Path: s.service.Layout.Landing + "/" + scalar(name)})
+}
+
+func (s *server) ingest(ctx context.Context, arrival ops.Arrival) error {
+	_, err := s.jobs.Ingest(ctx, arrival)
+	return err
+}
+
+func (s *server) giveUp(ctx context.Context, arrival ops.Arrival) error {
+	return s.service.GiveUp(ctx, arrival.Path)
+}
+
+// eachArrival handles every file of a message, whatever becomes of the others. A passing error wins
+// over a lasting one, so that the message comes again.
+func eachArrival(handle func(context.Context, ops.Arrival) error) func(context.Context, string) error {
+	return func(ctx context.Context, text string) error {
+		arrivals, failure := parseEvents(text)
+		for _, arrival := range arrivals {
+			if err := handle(ctx, arrival); err != nil && !ops.IsPassing(failure) {
+				failure = err
+			}
+		}
+		return failure
+	}
+}
+
+// event is the part of an Event Grid event that names a file. Its size and ETag are never trusted.
+type event struct {
+	EventType string `json:"eventType"`
+	Type      string `json:"type"` // the same, in the CloudEvents schema
+	Subject   string `json:"subject"`
+	Data      struct {
+		API       string `json:"api"`
+		SourceURL string `json:"sourceUrl"`
+	} `json:"data"`
+}
+
+// parseEvents reads one event or a list of them, as JSON or as base64 of JSON, and keeps those of finished files.
+func parseEvents(text string) (arrivals []ops.Arrival, _ error) {
+	plain := text
+	if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
+		plain = string(decoded)
+	}
+	if plain = strings.TrimSpace(plain); !strings.HasPrefix(plain, "[") {
+		plain = "[" + plain + "]"
+	}
+	var events []event
+	if json.Unmarshal([]byte(plain), &events) != nil || len(events) == 0 || slices.ContainsFunc(events, func(e event) bool { return e.Subject == "" }) {
+		return nil, table.Errorf(table.BadFormat, "the message %s is not an Event Grid event", table.Quote(text))
+	}
+	for _, e := range events {
+		if arrival, ok := e.arrival(); ok {
+			arrivals = append(arrivals, arrival)
+		}
+	}
+	return arrivals, nil
+}
+
+// arrival takes names literally. Event Grid does not escape them, not even in URLs, where a # is part of the name.
+func (e event) arrival() (_ ops.Arrival, ok bool) {
+	rest, inContainer := strings.CutPrefix(e.Subject, "/blobServices/default/containers/")
+	container, name, isBlob := strings.Cut(rest, "/blobs/")
+	arrival := ops.Arrival{Path: container + "/" + name}
+	switch cmp.Or(e.EventType, e.Type) {
+	case "Microsoft.Storage.BlobCreated":
+		ok = e.Data.API != "CreateFile" && e.Data.API != "SftpCreate" // these open a file that is still to be written
+	case "Microsoft.Storage.BlobRenamed":
+		_, arrival.RenamedFrom, _ = strings.Cut(strings.TrimPrefix(e.Data.SourceURL, "https://"), "/")
+		ok = true
+	}
+	return arrival, ok && inContainer && isBlob
+}

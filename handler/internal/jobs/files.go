@@ -1,0 +1,163 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"sluice/handler/internal/catalog"
+	"sluice/handler/internal/lake"
+	"sluice/handler/internal/ops"
+	"sluice/handler/internal/parallel"
+	"sluice/handler/internal/table"
+)
+
+const (
+	// parallelCalls is how many messages are sent, or results read, at once.
+	parallelCalls = 32
+	// idleLimit is how long a job may see none of its files finish. They may be behind another backfill.
+	idleLimit = 24 * time.Hour
+)
+
+// fileResult is what became of one file of a job. Each has a file of its own, so that workers never contend.
+type fileResult struct {
+	catalog.Document
+	Result ops.IngestResult `json:"result"`
+}
+
+func (r *Runner) resultsFolder(id string, attempt int) string {
+	return r.path(id, fmt.Sprintf("attempt-%d/", attempt))
+}
+
+// Sweep queues each upload that needs work. On this queue, a backlog does not hold up new uploads.
+func (r *Runner) Sweep(ctx context.Context) error {
+	return r.Service.Sweep(ctx, func(ctx context.Context, path string) error { return r.send(ctx, message{Path: path}) })
+}
+
+// spread sends a message for each file of a request whose files can be worked on apart, if it is one.
+func (r *Runner) spread(ctx context.Context, job record, call any) (spread bool, _ error) {
+	ingest, ok := call.(*ops.IngestRequest)
+	if !ok || ingest.Rebuild || !lake.IsGlob(ingest.Source) {
+		return false, nil
+	}
+	files, err := r.Service.Uploads(ctx, ingest.Source)
+	if err != nil {
+		return false, err
+	}
+	_, err = parallel.Map(ctx, parallelCalls, files, func(ctx context.Context, file lake.Info) (struct{}, error) {
+		return struct{}{}, r.send(ctx, message{JobID: job.ID, Attempt: job.Attempt, Path: file.Path})
+	})
+	if err != nil {
+		return false, err
+	}
+	_, _, err = r.update(ctx, job.ID, func(j *record) bool {
+		j.Progress = Progress{Total: int64(len(files)), Unit: inFiles}
+		return j.runs(job.Attempt)
+	})
+	return true, err
+}
+
+// Ingest works on one file for a trigger, where only the log can tell of success.
+func (r *Runner) Ingest(ctx context.Context, arrival ops.Arrival) (*ops.IngestResult, error) {
+	result, err := r.Service.Arrived(ctx, arrival)
+	for _, file := range result.Files {
+		if file.Error == nil {
+			r.Service.Log.InfoContext(ctx, "file ingested", "source", file.Source, "status", file.Status, "rows", file.Rows,
+				"outputs", result.Outputs, "warnings", len(result.Warnings))
+		}
+	}
+	return result, err
+}
+
+func (r *Runner) workOnFile(ctx context.Context, m message) error {
+	return r.settleFile(ctx, m, func() (*ops.IngestResult, error) {
+		return r.Ingest(ctx, ops.Arrival{Path: m.Path, Backfill: m.JobID != ""})
+	})
+}
+
+func (r *Runner) giveUpOnFile(ctx context.Context, m message) error {
+	return r.settleFile(ctx, m, func() (*ops.IngestResult, error) {
+		failure := table.Errorf(ops.GaveUp, "%s ran out of tries; the log tells why", m.Path)
+		result := &ops.IngestResult{Files: []ops.IngestedFile{{Source: m.Path, Status: string(catalog.Failed), Error: failure}}}
+		return result, cmp.Or(r.Service.GiveUp(ctx, m.Path), error(failure))
+	})
+}
+
+// settleFile does the work on a file, and returns its error. For a file of a job it keeps the first
+// result that lasts, and skips the work if the job no longer waits for one.
+func (r *Runner) settleFile(ctx context.Context, m message, work func() (*ops.IngestResult, error)) error {
+	if m.JobID == "" {
+		_, err := work()
+		return err
+	}
+	if job, err := r.read(ctx, m.JobID); err != nil || !job.runs(m.Attempt) {
+		return err
+	}
+	var kept fileResult
+	path := r.resultsFolder(m.JobID, m.Attempt) + catalog.Label(m.Path, "") + ".json"
+	if err := r.catalog().Load(ctx, path, &kept); err != nil || kept.Exists() {
+		return err
+	}
+	result, failure := work()
+	if ops.IsPassing(failure) {
+		return failure
+	}
+	if kept.Result = *result; failure != nil {
+		kept.Result.Error = ops.Explain(failure)
+	}
+	if err := r.catalog().Save(ctx, &kept); err != nil && !errors.Is(err, lake.ErrChanged) {
+		return err
+	}
+	return failure
+}
+
+// tally counts the files that are done, and ends the job once all are. It falls to whoever asks, because
+// a count by each worker would cost a listing for each file.
+func (r *Runner) tally(ctx context.Context, job record) (record, error) {
+	results, err := lake.Collect(r.Service.Store.List(ctx, r.resultsFolder(job.ID, job.Attempt)))
+	if err != nil {
+		return job, err
+	}
+	job.Progress.Done = int64(len(results))
+	for _, result := range results {
+		if result.Modified.After(job.Updated) {
+			job.Updated = result.Modified
+		}
+	}
+	missing := job.Progress.Total - job.Progress.Done
+	if missing > 0 && r.Service.Now().Sub(job.Updated) < idleLimit {
+		return job, nil
+	}
+	sum, err := r.addUp(ctx, results)
+	if err != nil {
+		return job, err
+	}
+	if missing > 0 {
+		sum.Status, sum.Error = ops.Failed, gaveUp(job.ID, "no worker took up "+table.Count(missing, "file")+" within a day")
+	}
+	return r.end(ctx, job, sum)
+}
+
+func (r *Runner) addUp(ctx context.Context, files []lake.Info) (*ops.IngestResult, error) {
+	stored, err := parallel.Map(ctx, parallelCalls, files, func(ctx context.Context, file lake.Info) (*fileResult, error) {
+		kept := new(fileResult)
+		return kept, r.catalog().Load(ctx, file.Path, kept)
+	})
+	if err != nil {
+		return nil, err
+	}
+	sum := &ops.IngestResult{Outcome: ops.Outcome{Status: ops.Succeeded}, Outputs: []string{}, Tables: []ops.IngestedTable{}}
+	var failures []*table.Error
+	for _, file := range stored {
+		if sum.Add(&file.Result); file.Result.Error != nil {
+			failures = append(failures, file.Result.Error)
+		}
+	}
+	if len(failures) > 0 {
+		sum.Status = ops.Failed
+		sum.Error = table.Errorf(failures[0].Code, "%d of %s not published; the first: %v", len(failures), table.Count(len(files), "file"), failures[0])
+	}
+	return sum, nil
+}
