@@ -1,0 +1,191 @@
+package e2e
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"testing"
+)
+
+// factory plays Data Factory, as far as the files of infra/adf need it to.
+type factory struct {
+	t testing.TB
+	// call makes the request of an Azure Function activity.
+	call func(method, route, body string) answer
+	// copies holds each Copy activity, filled in, with its datasets as input and output.
+	copies []object
+}
+
+type factoryFile struct {
+	Name       string
+	Properties struct {
+		Parameters     map[string]struct{ DefaultValue any }
+		Variables      map[string]object
+		Activities     []activity
+		TypeProperties object
+	}
+}
+
+type reference struct {
+	ReferenceName string
+	Parameters    object
+}
+
+type activity struct {
+	Name, Type string
+	DependsOn  []struct {
+		Activity             string
+		DependencyConditions []string
+	}
+	Policy            struct{ Retry int }
+	LinkedServiceName reference
+	Inputs, Outputs   []reference
+	TypeProperties    struct {
+		Method, VariableName                            string
+		FunctionName, Body, Expression, Value           any
+		ErrorCode, Message, Source, Translator          any
+		Pipeline                                        reference
+		Parameters                                      object
+		WaitOnCompletion                                bool
+		Activities, IfTrueActivities, IfFalseActivities []activity
+	}
+}
+
+// pipelineRun is one run of a pipeline, or one use of a dataset.
+type pipelineRun struct {
+	*factory
+	id                             string
+	parameters, variables, outputs object
+}
+
+func (f *factory) read(kind, name string) (file factoryFile) {
+	f.t.Helper()
+	check(f.t, readJSON(filepath.Join(repository, "infra", "adf", kind, name+".json"), &file))
+	if file.Name != name {
+		f.t.Fatalf("%s.json holds %s", name, file.Name)
+	}
+	return file
+}
+
+func (f *factory) begin(file factoryFile, given object) *pipelineRun {
+	r := &pipelineRun{factory: f, id: rand.Text(), parameters: object{}, variables: object{}, outputs: object{}}
+	for name, declared := range file.Properties.Parameters {
+		r.parameters[name] = declared.DefaultValue
+	}
+	maps.Copy(r.parameters, r.decode(encode(given)).(object))
+	if len(r.parameters) != len(file.Properties.Parameters) || slices.Contains(slices.Collect(maps.Values(r.parameters)), nil) {
+		f.t.Fatalf("%s does not take the parameters %v", file.Name, given)
+	}
+	for name := range file.Properties.Variables {
+		r.variables[name] = ""
+	}
+	return r
+}
+
+// run gives what a pipeline returns, or why it failed.
+func (f *factory) run(pipeline string, parameters object) (returned object, _ error) {
+	file := f.read("pipeline", pipeline)
+	r := f.begin(file, parameters)
+	err := r.sequence(file.Properties.Activities)
+	returned, _ = r.variables["pipelineReturnValue"].(object)
+	return returned, err
+}
+
+// sequence runs each activity whose conditions hold, in the file's order, and returns the first failure.
+func (r *pipelineRun) sequence(activities []activity) (failure error) {
+	ended := map[string]string{}
+	for _, a := range activities {
+		ended[a.Name] = "Succeeded"
+		for _, on := range a.DependsOn {
+			if ended[on.Activity] == "" {
+				r.t.Fatalf("%s depends on %s, which does not come before it", a.Name, on.Activity)
+			}
+			if !slices.Contains(on.DependencyConditions, ended[on.Activity]) {
+				ended[a.Name] = "Skipped"
+			}
+		}
+		if ended[a.Name] == "Skipped" {
+			continue
+		}
+		err := r.perform(a)
+		for retry := 0; err != nil && retry < a.Policy.Retry; retry++ {
+			err = r.perform(a)
+		}
+		if err != nil {
+			ended[a.Name], failure = "Failed", cmp.Or(failure, err)
+		}
+	}
+	return failure
+}
+
+func (r *pipelineRun) perform(a activity) (err error) {
+	switch p := a.TypeProperties; a.Type {
+	case "AzureFunctionActivity":
+		return r.callFunction(a)
+	case "SetVariable":
+		r.setVariable(p.VariableName, p.Value)
+	case "Until":
+		for err = r.sequence(p.Activities); !r.evaluate(p.Expression).(bool); {
+			err = r.sequence(p.Activities) // a failure does not end the loop
+		}
+	case "IfCondition":
+		if r.evaluate(p.Expression).(bool) {
+			return r.sequence(p.IfTrueActivities)
+		}
+		return r.sequence(p.IfFalseActivities)
+	case "Fail":
+		return fmt.Errorf("%s: %s", r.evaluate(p.ErrorCode), r.evaluate(p.Message))
+	case "ExecutePipeline":
+		returned, err := r.run(p.Pipeline.ReferenceName, r.evaluate(p.Parameters).(object))
+		if p.WaitOnCompletion {
+			r.outputs[a.Name] = object{"pipelineReturnValue": returned}
+			return err
+		}
+	case "Copy":
+		r.copies = append(r.copies, object{
+			"input": r.dataset(a.Inputs[0]), "output": r.dataset(a.Outputs[0]), "source": r.evaluate(p.Source), "translator": r.evaluate(p.Translator),
+		})
+	default:
+		r.t.Fatalf("%s is not an activity that the tests know", a.Type)
+	}
+	return err
+}
+
+func (r *pipelineRun) callFunction(a activity) error {
+	p, body := a.TypeProperties, ""
+	r.read("linkedService", a.LinkedServiceName.ReferenceName)
+	if (p.Body != nil) != (p.Method == http.MethodPost) {
+		r.t.Fatalf("%s: a POST needs a body, and a GET cannot have one", a.Name)
+	}
+	if p.Body != nil {
+		body = encode(r.evaluate(p.Body))
+	}
+	got := r.call(p.Method, r.evaluate(p.FunctionName).(string), body)
+	if got.code/100 != 2 {
+		return fmt.Errorf("%s was answered %v", a.Name, got)
+	}
+	r.outputs[a.Name] = r.decode(string(got.body))
+	return nil
+}
+
+func (r *pipelineRun) setVariable(name string, value any) {
+	if name != "pipelineReturnValue" {
+		r.field(r.variables, name)
+		r.variables[name] = r.evaluate(value).(string)
+		return
+	}
+	returned := object{}
+	for _, pair := range value.([]any) {
+		returned[r.field(pair, "key").(string)] = r.evaluate(r.field(r.field(pair, "value"), "content"))
+	}
+	r.variables[name] = returned
+}
+
+func (r *pipelineRun) dataset(use reference) any {
+	file := r.read("dataset", use.ReferenceName)
+	return r.begin(file, r.evaluate(use.Parameters).(object)).evaluate(file.Properties.TypeProperties)
+}

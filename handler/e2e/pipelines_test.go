@@ -1,0 +1,187 @@
+package e2e
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// awkwardSource would break a request that was pasted together from text.
+const awkwardSource = `raw/it's a "file" #1.csv`
+
+func newFactory(t *testing.T) (*factory, *handler) {
+	h := newApp(t).start()
+	h.upload(awkwardSource, "Exported today\nOrder ID;Note\n1;\"two\nlines\"\n2;b\n")
+	return &factory{t: t, call: h.call}, h
+}
+
+func (f *factory) succeeds(pipeline string, parameters object) (result object) {
+	f.t.Helper()
+	returned, err := f.run(pipeline, parameters)
+	check(f.t, err)
+	result, _ = returned["result"].(object)
+	return result
+}
+
+func (f *factory) failsWith(says, pipeline string, parameters object) {
+	f.t.Helper()
+	if _, err := f.run(pipeline, parameters); err == nil || !strings.Contains(err.Error(), says) {
+		f.t.Errorf("%s ends with %v, want a failure that says %q", pipeline, err, says)
+	}
+}
+
+// pipelineScenarios has an entry for each file of infra/adf/pipeline.
+var pipelineScenarios = map[string]func(f *factory, h *handler, pipeline string){
+	"sluice_run": func(f *factory, _ *handler, pipeline string) {
+		convert := func(source string) object {
+			return object{"operation": "convert", "request": object{"source": source, "target": "out/a.parquet"}}
+		}
+		if result := f.succeeds(pipeline, convert(awkwardSource)); result["rows"] != 2.0 {
+			f.t.Errorf("the result is %v", result)
+		}
+		f.failsWith("not-found: raw/missing.csv", pipeline, convert("raw/missing.csv"))
+		f.failsWith("sorce", pipeline, object{"operation": "convert", "request": object{"sorce": "raw/a.csv"}})
+	},
+	"sluice_convert_and_register": func(f *factory, h *handler, pipeline string) {
+		result := f.succeeds(pipeline, object{
+			"source": awkwardSource, "target": "out/orders/a.parquet", "table": "sales.orders",
+			"options": object{"newlineText": "+"}, "registerOptions": object{"textWidth": "256"},
+		})
+		script, _ := result["sql"].(string)
+		if !strings.Contains(script, "CREATE EXTERNAL TABLE [sales].[orders]") || !strings.Contains(script, "[Note] varchar(256)") {
+			f.t.Errorf("the result is %v", result)
+		}
+		if _, rows := h.rows("out/orders/*"); !slices.Equal(rows, []string{"1|two+lines", "2|b"}) {
+			f.t.Errorf("the table holds %q", rows)
+		}
+		h.upload("raw/ragged.csv", "a,b\n1,2\n3,4\n5,6,7\n8,9\n")
+		f.failsWith("bad-row: raw/ragged.csv line 4", pipeline, object{"source": "raw/ragged.csv", "target": "out/b/b.parquet", "table": "b"})
+	},
+	"sluice_scrub": func(f *factory, h *handler, pipeline string) {
+		f.succeeds(pipeline, object{"source": awkwardSource, "target": "out/clean.csv"})
+		if got := h.read("out/clean.csv"); !strings.Contains(got, "two    lines") {
+			f.t.Errorf("the copy is %q", got)
+		}
+	},
+	"sluice_split": func(f *factory, h *handler, pipeline string) {
+		h.upload("raw/lines.csv", "Order ID,Item\n1,x\n2,y\n2,z\n")
+		result := f.succeeds(pipeline, object{
+			"parent": awkwardSource, "children": []string{"raw/lines.csv"}, "key": []string{"Order ID"}, "target": "out/parts", "options": object{"parts": 2},
+		})
+		if result["parts"] != 2.0 || result["rows"] != 5.0 {
+			f.t.Errorf("the result is %v", result)
+		}
+	},
+	// With no database here, this shows only that the request reaches load, and its message the pipeline.
+	"sluice_load": func(f *factory, _ *handler, pipeline string) {
+		f.failsWith("SLUICE_DATA_SQL", pipeline, object{"mapping": "sql:dbo.Mapping", "options": object{"dryRun": true}})
+	},
+	"sluice_inspect_and_copy": func(f *factory, _ *handler, pipeline string) {
+		f.succeeds(pipeline, object{"source": awkwardSource, "target": "out/a/b/c.parquet"})
+		filled := encode(f.copies)
+		for _, want := range []string{
+			`"columnDelimiter":";","encodingName":"UTF-8","escapeChar":"\"","firstRowAsHeader":true`, `"skipLineCount":1`,
+			`"fileSystem":"raw","folderPath":""`, `"fileName":"c.parquet","fileSystem":"out","folderPath":"a/b"`,
+			`{"sink":{"name":"Order_ID","type":"Int64"},"source":{"name":"Order ID","type":"Int64"}}`,
+		} {
+			if !strings.Contains(filled, want) {
+				f.t.Errorf("the Copy activity lacks %s: %s", want, filled)
+			}
+		}
+	},
+}
+
+func TestEveryPipeline(t *testing.T) {
+	t.Parallel()
+	files, err := filepath.Glob(filepath.Join(repository, "infra", "adf", "pipeline", "*.json"))
+	if check(t, err); len(files) != len(pipelineScenarios) {
+		t.Fatalf("there are %d scenarios for %q", len(pipelineScenarios), files)
+	}
+	for pipeline, scenario := range pipelineScenarios {
+		t.Run(pipeline, func(t *testing.T) {
+			f, h := newFactory(t)
+			h.listen()
+			scenario(f, h, pipeline)
+		})
+	}
+}
+
+func convertAwkwardSource() object {
+	return object{"operation": "convert", "request": object{"source": awkwardSource, "target": "out/a.parquet"}}
+}
+
+func TestAPipelineRetriesWithItsJobAndWaitsForIt(t *testing.T) {
+	t.Parallel()
+	f, h := newFactory(t)
+	var statuses []string
+	f.call = func(method, route, body string) answer {
+		if len(statuses) == 3 {
+			h.drain()
+		}
+		got := h.call(method, strings.Replace(route, "wait=180", "wait=0", 1), body)
+		if statuses = append(statuses, method+" "+got.Status); len(statuses) == 1 {
+			return answer{code: http.StatusGatewayTimeout}
+		}
+		return got
+	}
+	f.succeeds("sluice_run", convertAwkwardSource())
+	jobs := h.list("sluice/jobs/*/job.json")
+	if want := []string{"POST queued", "POST queued", "GET queued", "GET succeeded"}; !slices.Equal(statuses, want) || len(jobs) != 1 {
+		t.Errorf("the answers were %q, about the jobs %q", statuses, jobs)
+	}
+}
+
+func TestAPipelineEndsWhenSluiceStopsAnswering(t *testing.T) {
+	t.Parallel()
+	f, h := newFactory(t)
+	f.call = func(method, route, body string) answer {
+		if method == http.MethodGet {
+			return answer{code: http.StatusServiceUnavailable}
+		}
+		return h.call(method, route, body)
+	}
+	f.failsWith("503", "sluice_run", convertAwkwardSource())
+}
+
+func TestAPipelineOutlivesAKilledWorker(t *testing.T) {
+	t.Parallel()
+	f, front := newFactory(t)
+
+	// One worker reaches the lake through a trap, which holds its first write of the target until it is dead.
+	blobs, err := url.Parse(front.account.BlobURL)
+	check(t, err)
+	onward, caught := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: blobs.Scheme, Host: blobs.Host}), make(chan struct{}, 1)
+	trap := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodPut || !strings.Contains(r.URL.Path, "/out/") {
+			onward.ServeHTTP(w, r)
+			return
+		}
+		caught <- struct{}{}
+		<-t.Context().Done()
+	}))
+	t.Cleanup(trap.Close)
+	front.settings["SLUICE_LAKE"] = strings.Replace(front.account.ConnectionString(), blobs.Host, trap.Listener.Addr().String(), 1)
+	doomed := front.app.start()
+	doomed.listen()
+
+	var statusAtDeath string
+	f.call = func(method, route, body string) answer {
+		if method == http.MethodGet && statusAtDeath == "" {
+			<-caught
+			doomed.kill()
+			job, _, _ := strings.Cut(route, "?")
+			statusAtDeath = front.call(method, job, "").Status
+			front.listen()
+		}
+		return front.call(method, route, body)
+	}
+	result := f.succeeds("sluice_run", convertAwkwardSource())
+	if _, rows := front.rows("out/*"); statusAtDeath != "running" || result["rows"] != 2.0 || len(rows) != 2 {
+		t.Errorf("the job was %s at the kill, and ends with %v and the rows %q", statusAtDeath, result, rows)
+	}
+}

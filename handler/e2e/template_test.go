@@ -1,0 +1,286 @@
+package e2e
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"sluice/handler/internal/catalog"
+	"sluice/handler/internal/jobs"
+	"sluice/handler/internal/tsql"
+)
+
+// template is what Bicep compiles main.bicep or a module to.
+type template struct {
+	Parameters map[string]struct {
+		Type          string
+		DefaultValue  any
+		AllowedValues []any
+		Nullable      bool
+	}
+	Variables object
+	Outputs   map[string]struct{ Value any }
+	Resources json.RawMessage // a list, or an object by symbolic name
+
+	parent    *template
+	arguments object // as the parent passes them
+}
+
+type resource struct {
+	Type, Name string
+	Existing   bool
+	Copy       struct{ Count string }
+	Properties json.RawMessage
+
+	in *template
+}
+
+func (r resource) properties(t *testing.T) (properties object) {
+	check(t, json.Unmarshal(r.Properties, &properties))
+	return properties
+}
+
+// resources lists what a template and its modules create.
+func (m *template) resources(t *testing.T) (all []resource) {
+	var listed []resource
+	var named map[string]resource
+	if json.Unmarshal(m.Resources, &listed) != nil {
+		check(t, json.Unmarshal(m.Resources, &named))
+		listed = slices.Collect(maps.Values(named))
+	}
+	for _, r := range listed {
+		if r.in = m; r.Type == "Microsoft.Resources/deployments" {
+			var module struct {
+				Parameters object
+				Template   template
+			}
+			check(t, json.Unmarshal(r.Properties, &module))
+			module.Template.parent, module.Template.arguments = m, module.Parameters
+			all = append(all, module.Template.resources(t)...)
+		} else if !r.Existing {
+			all = append(all, r)
+		}
+	}
+	return all
+}
+
+var plainReference = regexp.MustCompile(`^\[(?:length\()?(parameters|variables)\('([^']+)'\)\)?\]$`)
+
+// resolve follows a bare parameter or variable, or the length of one, to its value under the defaults.
+// Any other expression stays as it is.
+func (m *template) resolve(value any) any {
+	switch match := plainReference.FindStringSubmatch(fmt.Sprint(value)); {
+	case match == nil:
+		return value
+	case match[1] == "variables":
+		return m.resolve(m.Variables[match[2]])
+	case m.parent == nil:
+		return m.Parameters[match[2]].DefaultValue
+	default:
+		if argument, ok := m.arguments[match[2]].(object); ok {
+			return m.parent.resolve(argument["value"])
+		}
+		return m.arguments[match[2]]
+	}
+}
+
+// deployment is the compiled template, beside the app that it has to fit.
+type deployment struct {
+	*staged
+	main *template
+	all  []resource
+}
+
+func (d deployment) ofType(t *testing.T, kind string) []resource {
+	found := slices.DeleteFunc(slices.Clone(d.all), func(r resource) bool { return r.Type != "Microsoft."+kind })
+	if len(found) == 0 {
+		t.Fatalf("the template has no %s", kind)
+	}
+	return found
+}
+
+// looped lists what the only resource of a type is made for each of.
+func (d deployment) looped(t *testing.T, kind string) (items []any) {
+	r := d.ofType(t, kind)[0]
+	for _, item := range r.in.resolve(r.Copy.Count).([]any) {
+		items = append(items, r.in.resolve(item))
+	}
+	return items
+}
+
+func (d deployment) settings(t *testing.T) object {
+	r := d.ofType(t, "Web/sites/config")[0]
+	settings := r.properties(t)
+	for name, value := range settings {
+		settings[name] = cmp.Or(r.in.resolve(value), "")
+	}
+	return settings
+}
+
+func TestTemplate(t *testing.T) {
+	t.Parallel()
+	if _, err := os.Stat(filepath.Join(repository, ".tools", "bicep")); err != nil && os.Getenv("CI") == "" {
+		t.Skip("Bicep is not installed; `make test` installs it with micromamba")
+	}
+	var warnings strings.Builder
+	build := exec.CommandContext(t.Context(), ".ci/bicep", "build", "infra/main.bicep", "--stdout")
+	build.Dir, build.Stderr = repository, &warnings
+	compiled, err := build.Output()
+	if err != nil {
+		t.Fatalf("%v: %s", err, &warnings)
+	}
+	d := deployment{main: new(template)}
+	check(t, json.Unmarshal(compiled, d.main))
+	d.staged, err = stage()
+	check(t, err)
+	d.all = d.main.resources(t)
+
+	t.Run("settings of the binary", d.setsWhatTheBinaryReads)
+	t.Run("bindings", d.servesEveryBinding)
+	t.Run("containers and events", d.laysOutTheLake)
+	t.Run("alerts", d.alertsOnWhatIsLogged)
+	t.Run("no keys", d.hasNoKeys)
+	t.Run("parameters", d.needsOnlyAName)
+	t.Run("factory", d.shipsEveryFactoryFile)
+}
+
+// productSource is all the Go code but its tests.
+func productSource(t *testing.T) string {
+	var source strings.Builder
+	check(t, filepath.WalkDir(filepath.Join(repository, "handler"), func(path string, _ fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
+			return err
+		}
+		text, err := os.ReadFile(path)
+		source.Write(text)
+		return err
+	}))
+	return source.String()
+}
+
+func (d deployment) setsWhatTheBinaryReads(t *testing.T) {
+	var read, set []string
+	for _, match := range regexp.MustCompile(`json:"(SLUICE_\w+)"`).FindAllStringSubmatch(productSource(t), -1) {
+		read = append(read, match[1])
+	}
+	settings := d.settings(t)
+	for name := range settings {
+		if strings.HasPrefix(name, "SLUICE_") {
+			set = append(set, name)
+		}
+	}
+	if slices.Sort(read); len(read) == 0 || !slices.Equal(read, slices.Sorted(slices.Values(set))) {
+		t.Errorf("the binary reads %q, and the template sets %q", read, set)
+	}
+	if settings["AZURE_CLIENT_ID"] == nil || settings["AZURE_CLIENT_ID"] != settings["AzureWebJobsStorage__clientId"] {
+		t.Error("the binary and the host do not sign in as one identity")
+	}
+	if settings["SLUICE_QUEUES"] != settings["SluiceQueues__queueServiceUri"] {
+		t.Error("the binary sends jobs to another account than the host listens to")
+	}
+}
+
+func (d deployment) servesEveryBinding(t *testing.T) {
+	settings, queues := d.settings(t), d.looped(t, "Storage/storageAccounts/queueServices/queues")
+	for function, bindings := range d.functions {
+		trigger := bindings[0]
+		var needs []string
+		if trigger.Connection != "" {
+			service := strings.TrimSuffix(trigger.Type, "Trigger")
+			needs = []string{trigger.Connection + "__" + service + "ServiceUri", trigger.Connection + "__credential", trigger.Connection + "__clientId"}
+		}
+		for _, name := range append(needs, settingReference.FindAllString(trigger.Path+trigger.QueueName+trigger.Schedule, -1)...) {
+			if cmp.Or(settings[strings.Trim(name, "%")], "") == "" {
+				t.Errorf("%s needs the setting %s", function, name)
+			}
+		}
+		if trigger.QueueName != "" && !slices.Contains(queues, any(trigger.QueueName)) {
+			t.Errorf("%s listens to %s, and the queues are %v", function, trigger.QueueName, queues)
+		}
+		if disabled := settings["AzureWebJobs_"+function+"_Disabled"] == "true"; disabled != (trigger.Type == "blobTrigger") {
+			t.Errorf("%s, a %s: disabled is %v", function, trigger.Type, disabled)
+		}
+	}
+	if !slices.Contains(queues, any(jobs.QueueName)) {
+		t.Errorf("the queues %v lack %s", queues, jobs.QueueName)
+	}
+}
+
+func (d deployment) laysOutTheLake(t *testing.T) {
+	settings, layout := d.settings(t), catalog.DefaultLayout
+	for setting, want := range map[string]string{"LANDING": layout.Landing, "CURATED": layout.Curated, "STATE": layout.State} {
+		parameter := "parameters('" + strings.ToLower(setting) + "')"
+		if got := settings["SLUICE_"+setting]; got != want || !strings.Contains(fmt.Sprint(d.main.Variables["containers"]), parameter) {
+			t.Errorf("SLUICE_%s is %v, want %s, and a container for it", setting, got, want)
+		}
+	}
+	subscription := d.ofType(t, "EventGrid/systemTopics/eventSubscriptions")[0]
+	var properties struct {
+		DeliveryWithResourceIdentity struct {
+			Destination struct{ Properties struct{ QueueName string } }
+		}
+		DeadLetterWithResourceIdentity object
+	}
+	check(t, json.Unmarshal(subscription.Properties, &properties))
+	queue := subscription.in.resolve(properties.DeliveryWithResourceIdentity.Destination.Properties.QueueName)
+	watched := subscription.in.resolve("[parameters('landing')]")
+	if queue != d.functions["on_event"][0].QueueName || watched != layout.Landing || properties.DeadLetterWithResourceIdentity == nil {
+		t.Errorf("events from %v go to %v, with dead letters to %v", watched, queue, properties.DeadLetterWithResourceIdentity)
+	}
+}
+
+func (d deployment) alertsOnWhatIsLogged(t *testing.T) {
+	source := productSource(t)
+	for _, alert := range d.looped(t, "Insights/scheduledQueryRules") {
+		if message := alert.(object)["logged"].(string); !strings.Contains(source, quote(message)) {
+			t.Errorf("an alert waits for %q, which nothing logs", message)
+		}
+	}
+}
+
+func (d deployment) hasNoKeys(t *testing.T) {
+	for _, account := range d.ofType(t, "Storage/storageAccounts") {
+		if account.properties(t)["allowSharedKeyAccess"] != false {
+			t.Errorf("%s takes a shared key", account.Name)
+		}
+	}
+	secret := regexp.MustCompile(`(?i)list\w+\(|ConnectionString|parameters\('\w+Sql'\)`)
+	for _, r := range d.all {
+		if outputs := encode(r.in.Outputs); secret.MatchString(outputs) {
+			t.Errorf("an output may hold a secret: %s", outputs)
+		}
+	}
+}
+
+func (d deployment) needsOnlyAName(t *testing.T) {
+	for name, parameter := range d.main.Parameters {
+		if required := parameter.DefaultValue == nil && !parameter.Nullable; required != (name == "name") {
+			t.Errorf("%s: required is %v", name, required)
+		}
+	}
+	for _, engine := range d.main.Parameters["engine"].AllowedValues {
+		_, err := tsql.ParseEngine(engine.(string))
+		check(t, err)
+	}
+}
+
+func (d deployment) shipsEveryFactoryFile(t *testing.T) {
+	files, err := filepath.Glob(filepath.Join(repository, "infra", "adf", "*", "*.json"))
+	check(t, err)
+	shipped := encode(d.ofType(t, "DataFactory/factories")[0].in.Variables)
+	for _, path := range files {
+		var file object
+		if check(t, readJSON(path, &file)); !strings.Contains(shipped, encode(file)) {
+			t.Errorf("the template does not deploy %s as it is", path)
+		}
+	}
+}
