@@ -38,13 +38,10 @@ func (f *factory) failsWith(says, pipeline string, parameters object) {
 // pipelineScenarios has an entry for each file of infra/adf/pipeline.
 var pipelineScenarios = map[string]func(f *factory, h *handler, pipeline string){
 	"sluice_run": func(f *factory, _ *handler, pipeline string) {
-		convert := func(source string) object {
-			return object{"operation": "convert", "request": object{"source": source, "target": "out/a.parquet"}}
-		}
-		if result := f.succeeds(pipeline, convert(awkwardSource)); result["rows"] != 2.0 {
+		if result := f.succeeds(pipeline, converting(awkwardSource)); result["rows"] != 2.0 {
 			f.t.Errorf("the result is %v", result)
 		}
-		f.failsWith("not-found: raw/missing.csv", pipeline, convert("raw/missing.csv"))
+		f.failsWith("not-found: raw/missing.csv", pipeline, converting("raw/missing.csv"))
 		f.failsWith("sorce", pipeline, object{"operation": "convert", "request": object{"sorce": "raw/a.csv"}})
 	},
 	"sluice_convert_and_register": func(f *factory, h *handler, pipeline string) {
@@ -111,8 +108,9 @@ func TestEveryPipeline(t *testing.T) {
 	}
 }
 
-func convertAwkwardSource() object {
-	return object{"operation": "convert", "request": object{"source": awkwardSource, "target": "out/a.parquet"}}
+// converting is the parameters with which sluice_run converts a source.
+func converting(source string) object {
+	return object{"operation": "convert", "request": object{"source": source, "target": "out/a.parquet"}}
 }
 
 func TestAPipelineRetriesWithItsJobAndWaitsForIt(t *testing.T) {
@@ -129,7 +127,7 @@ func TestAPipelineRetriesWithItsJobAndWaitsForIt(t *testing.T) {
 		}
 		return got
 	}
-	f.succeeds("sluice_run", convertAwkwardSource())
+	f.succeeds("sluice_run", converting(awkwardSource))
 	jobs := h.list("sluice/jobs/*/job.json")
 	if want := []string{"POST queued", "POST queued", "GET queued", "GET succeeded"}; !slices.Equal(statuses, want) || len(jobs) != 1 {
 		t.Errorf("the answers were %q, about the jobs %q", statuses, jobs)
@@ -145,7 +143,7 @@ func TestAPipelineEndsWhenSluiceStopsAnswering(t *testing.T) {
 		}
 		return h.call(method, route, body)
 	}
-	f.failsWith("503", "sluice_run", convertAwkwardSource())
+	f.failsWith("503", "sluice_run", converting(awkwardSource))
 }
 
 func TestAPipelineOutlivesAKilledWorker(t *testing.T) {
@@ -166,7 +164,7 @@ func TestAPipelineOutlivesAKilledWorker(t *testing.T) {
 	}))
 	t.Cleanup(trap.Close)
 	front.settings["SLUICE_LAKE"] = strings.Replace(front.account.ConnectionString(), blobs.Host, trap.Listener.Addr().String(), 1)
-	doomed := front.app.start()
+	doomed := front.start()
 	doomed.listen()
 
 	var statusAtDeath string
@@ -180,7 +178,7 @@ func TestAPipelineOutlivesAKilledWorker(t *testing.T) {
 		}
 		return front.call(method, route, body)
 	}
-	result := f.succeeds("sluice_run", convertAwkwardSource())
+	result := f.succeeds("sluice_run", converting(awkwardSource))
 	if _, rows := front.rows("out/*"); statusAtDeath != "running" || result["rows"] != 2.0 || len(rows) != 2 {
 		t.Errorf("the job was %s at the kill, and ends with %v and the rows %q", statusAtDeath, result, rows)
 	}

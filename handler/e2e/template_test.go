@@ -78,6 +78,13 @@ var plainReference = regexp.MustCompile(`^\[(?:length\()?(parameters|variables)\
 // resolve follows a bare parameter or variable, or the length of one, to its value under the defaults.
 // Any other expression stays as it is.
 func (m *template) resolve(value any) any {
+	if list, ok := value.([]any); ok {
+		resolved := make([]any, len(list))
+		for i, item := range list {
+			resolved[i] = m.resolve(item)
+		}
+		return resolved
+	}
 	switch match := plainReference.FindStringSubmatch(fmt.Sprint(value)); {
 	case match == nil:
 		return value
@@ -109,12 +116,9 @@ func (d deployment) ofType(t *testing.T, kind string) []resource {
 }
 
 // looped lists what the only resource of a type is made for each of.
-func (d deployment) looped(t *testing.T, kind string) (items []any) {
+func (d deployment) looped(t *testing.T, kind string) []any {
 	r := d.ofType(t, kind)[0]
-	for _, item := range r.in.resolve(r.Copy.Count).([]any) {
-		items = append(items, r.in.resolve(item))
-	}
-	return items
+	return r.in.resolve(r.Copy.Count).([]any)
 }
 
 func (d deployment) settings(t *testing.T) object {

@@ -41,7 +41,10 @@ func arrowFile(t *testing.T, values []string, columns ...schema.Node) string {
 	root := schema.MustGroup(schema.NewGroupNode("schema", parquet.Repetitions.Required, columns, -1))
 	writer := file.NewParquetWriter(&out, root)
 	if len(values) > 0 {
-		group := writer.AppendRowGroup()
+		group, err := writer.AppendRowGroupChecked()
+		if err != nil {
+			t.Fatal(err)
+		}
 		column, err := group.NextColumn()
 		for i := 0; err == nil && i < len(values); i++ {
 			_, err = column.(*file.ByteArrayColumnChunkWriter).WriteBatch([]parquet.ByteArray{[]byte(values[i])}, nil, nil)

@@ -49,7 +49,7 @@ const ContainerPlaceholder = "<container>"
 
 const (
 	accountPlaceholder = "<storage-account>"
-	credentialName     = "sluice_lake"
+	lakeIdentityName   = "sluice_lake"
 	parquetFormatName  = "sluice_parquet"
 )
 
@@ -147,7 +147,7 @@ func (d definition) createSchema() string {
 }
 
 func (d definition) createSource() string {
-	options := "LOCATION = " + plainLiteral(d.root) + ", CREDENTIAL = " + Identifier(credentialName)
+	options := "LOCATION = " + plainLiteral(d.root) + ", CREDENTIAL = " + Identifier(lakeIdentityName)
 	if d.engine.sourceType != "" {
 		options = "TYPE = " + d.engine.sourceType + ", " + options
 	}

@@ -49,9 +49,9 @@ func (e Engine) Setup(t ExternalTable, database, user string) (string, error) {
 			"-- (for a managed identity, the role Storage Blob Data Reader).\n"
 		batches = append(batches,
 			unlessListed("symmetric_keys", "##MS_DatabaseMasterKey##", "CREATE MASTER KEY"+e.masterKey+";"),
-			unlessListed("database_scoped_credentials", credentialName,
-				"CREATE DATABASE SCOPED CREDENTIAL "+Identifier(credentialName)+" WITH "+e.identity+";"))
-		grants = append(grants, grant("REFERENCES ON DATABASE SCOPED CREDENTIAL::"+Identifier(credentialName)))
+			unlessListed("database_scoped_credentials", lakeIdentityName,
+				"CREATE DATABASE SCOPED CREDENTIAL "+Identifier(lakeIdentityName)+" WITH "+e.identity+";"))
+		grants = append(grants, grant("REFERENCES ON DATABASE SCOPED CREDENTIAL::"+Identifier(lakeIdentityName)))
 	}
 	batches = append(batches, d.prerequisites()...)
 	if e.login != "" { // Otherwise the first grant makes the user.
