@@ -10,20 +10,20 @@ import (
 func TestScrubAndSplitOnARealServer(t *testing.T) {
 	db, schema := tsqltest.Real(t)
 	tsqltest.Exec(t, db,
-		"CREATE TABLE "+schema+".Orders (ID int, Ref uniqueidentifier, Total decimal(30,2), Paid money, At datetimeoffset, Note ntext)",
+		"CREATE TABLE "+schema+".Orders (id int, ref uniqueidentifier, total decimal(30,2), paid money, at datetimeoffset, note ntext)",
 		"INSERT INTO "+schema+".Orders VALUES (10, '6F9619FF-8B86-D011-B42D-00C04FC964FF', 12345678901234567890.10, 1.5, "+
 			"'2024-03-01 12:00:00.5 +01:00', N'表' + CHAR(13) + CHAR(10) + 'b')",
-		"INSERT INTO "+schema+".Orders (ID, Note) VALUES (9, '')",
+		"INSERT INTO "+schema+".Orders (id, note) VALUES (9, '')",
 		"CREATE TABLE "+schema+".Items (OrderID char(4), Code varbinary(2))",
 		"INSERT INTO "+schema+".Items VALUES ('10', 0x01FF), ('11', NULL)",
 		"CREATE VIEW "+schema+".Lines AS SELECT * FROM "+schema+".Items",
-		"CREATE VIEW "+schema+".Latest AS SELECT * FROM "+schema+".Orders WHERE ID = 10")
+		"CREATE VIEW "+schema+".Latest AS SELECT * FROM "+schema+".Orders WHERE id = 10")
 	l := newTextLake(t, nil)
 	l.DataSQL = db
 
 	l.scrub(ops.ScrubRequest{Source: "sql:" + schema + ".Latest", Target: "clean/", PolyBase: true}, "dates-rewritten", "newlines-replaced")
 	l.holds("clean/", folderFiles{
-		"Latest.csv": "ID|Ref|Total|Paid|At|Note\n10|6F9619FF-8B86-D011-B42D-00C04FC964FF|12345678901234567890.10|1.5000|2024-03-01 11:00:00.5|表    b\n",
+		"Latest.csv": "id|ref|total|paid|at|note\n10|6F9619FF-8B86-D011-B42D-00C04FC964FF|12345678901234567890.10|1.5000|2024-03-01 11:00:00.5|表    b\n",
 	})
 
 	l.split(ops.SplitRequest{
