@@ -46,7 +46,7 @@ func nodeOf(t table.Type, milliseconds bool) parquet.Node {
 // writerOptions sets each of parquet-go's defaults that some reader of ours cannot take.
 func writerOptions(plan table.Plan, styles []style, milliseconds bool) []parquet.WriterOption {
 	// A page of each column waits in memory, so a wide table gets small ones.
-	const allPages, smallPage, largePage = 8 << 20, 16 << 10, 256 << 10
+	const allPages, smallPage, largePage = 16 << 20, 16 << 10, 256 << 10
 	options := []parquet.WriterOption{
 		parquet.DataPageVersion(1),
 		parquet.DataPageStatistics(false),

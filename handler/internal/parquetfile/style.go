@@ -36,6 +36,8 @@ func chooseStyles(plan table.Plan, sample []*table.Batch, survey *table.Survey) 
 		styles[i].weight = cells*cellWork + bytes
 		switch f.Type.Kind {
 		case table.Boolean:
+		case table.Date: // there are only so many days
+			styles[i].dictionary = true
 		case table.Timestamp, table.TimestampTZ: // rows come in order of time, so a sample shows too few values
 		default:
 			styles[i].unbounded = f.Type.Kind == table.String && survey.Evidence[f.From].Longest > longText
