@@ -72,13 +72,7 @@ func (m *member) findKey() error {
 	return nil
 }
 
-func (m *member) measureRow(b *table.Batch, row int, key, line []byte) (err error) {
-	var family int
-	if m.number > 0 {
-		family = m.familyOf(key)
-	} else if family, err = m.job.families.Add(key); err != nil {
-		return err
-	}
+func (m *member) measureRow(b *table.Batch, row, family int, line []byte) error {
 	switch j := m.job; {
 	case family == parts.Orphan:
 		if m.orphans++; m.orphans == 1 {
@@ -92,12 +86,11 @@ func (m *member) measureRow(b *table.Batch, row int, key, line []byte) (err erro
 	return nil
 }
 
-// familyOf takes a child's blank key to name no parent, as a null does in SQL.
-func (m *member) familyOf(key []byte) int {
-	if m.number > 0 && len(key) == 0 {
-		return parts.Orphan
+func (m *member) familiesOf(b *table.Batch) ([]int, error) {
+	if m.number == 0 {
+		return m.job.families.Add(b, m.key)
 	}
-	return m.job.families.Find(key)
+	return m.job.families.Find(b, m.key), nil
 }
 
 func (m *member) tooLarge(b *table.Batch, row int, option string, limit int64) error {
@@ -107,17 +100,20 @@ func (m *member) tooLarge(b *table.Batch, row int, option string, limit int64) e
 
 var checksumSeed = maphash.MakeSeed()
 
-// eachRow gives visit each row's key and its line of output, and returns the checksum of the lines.
-func (m *member) eachRow(ctx context.Context, r *rows, e *delimited.Encoder, visit func(b *table.Batch, row int, key, line []byte) error) (checksum uint64, _ error) {
-	var key, line []byte
-	err := eachBatch(ctx, r, func(b *table.Batch) (err error) {
-		for row := range b.Rows() {
+// eachRow gives visit each row's family and its line of output, and returns the checksum of the lines.
+func (m *member) eachRow(ctx context.Context, r *rows, e *delimited.Encoder, visit func(b *table.Batch, row, family int, line []byte) error) (checksum uint64, _ error) {
+	var line []byte
+	err := eachBatch(ctx, r, func(b *table.Batch) error {
+		families, err := m.familiesOf(b)
+		if err != nil {
+			return err
+		}
+		for row, family := range families {
 			if line, err = e.AppendRow(line[:0], b, row); err != nil {
 				return err
 			}
-			key = m.key.Append(key[:0], b, row)
 			checksum += maphash.Bytes(checksumSeed, line)
-			if err := visit(b, row, key, line); err != nil {
+			if err := visit(b, row, family, line); err != nil {
 				return err
 			}
 		}
@@ -170,10 +166,10 @@ func (m *member) distribute(ctx context.Context, r *rows) ([]delimited.Changes, 
 		return nil, err
 	}
 	defer files.Abort()
-	checksum, err := m.eachRow(ctx, r, encoder, func(_ *table.Batch, _ int, key, line []byte) error {
-		switch family := m.familyOf(key); {
-		case family != parts.Orphan:
-			return files.WriteRow(m.job.families.Part(family), line)
+	checksum, err := m.eachRow(ctx, r, encoder, func(_ *table.Batch, _, family int, line []byte) error {
+		switch part, ok := m.job.families.Part(family); {
+		case ok:
+			return files.WriteRow(part, line)
 		case m.orphans > 0:
 			return files.WriteRow(len(m.files)-1, line)
 		}

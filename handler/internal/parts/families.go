@@ -11,7 +11,7 @@ const (
 	MaxParts = 1000
 	MaxKeys  = 10_000_000
 	// MaxWeights bounds keys times sources where files have a limit, since each pair has a weight.
-	MaxWeights = 30_000_000
+	MaxWeights = 20_000_000
 )
 
 // Orphan is the family of a child that has no parent.
@@ -23,7 +23,8 @@ type Families struct {
 	keys    *index
 	most    int
 	weights [][]int64 // by source, then by family
-	ends    []int     // the family after each part's last
+	found   []int
+	ends    []int // the family after each part's last
 }
 
 // NewFamilies takes the number of sources that will be weighed, which may be none.
@@ -34,20 +35,34 @@ func NewFamilies(weighed int) *Families {
 // Len is the number of families.
 func (f *Families) Len() int { return f.keys.count }
 
-// Add gives the family of a parent row.
-func (f *Families) Add(key []byte) (family int, _ error) {
-	if family = f.keys.add(key); family < f.most {
-		return family, nil
+// Add gives the family of each row of the parent, until the next call.
+func (f *Families) Add(b *table.Batch, k Key) ([]int, error) {
+	f.found = f.found[:0]
+	for _, key := range f.keys.fingerprints(b, k) {
+		f.found = append(f.found, f.keys.add(key))
+	}
+	if f.Len() <= f.most {
+		return f.found, nil
 	}
 	advice := "divide the parent first, such as by year"
 	if f.most < MaxKeys {
 		advice = "use the parts option, or " + advice
 	}
-	return 0, table.Errorf(table.TooLarge, "there are more than %d keys, which is the limit for this split; %s", f.most, advice)
+	return nil, table.Errorf(table.TooLarge, "there are more than %d keys, which is the limit for this split; %s", f.most, advice)
 }
 
-// Find gives the family that has the key, or Orphan.
-func (f *Families) Find(key []byte) int { return f.keys.find(key) }
+// Find is Add for a child, whose family may be Orphan. A blank key names no parent, as a null does in SQL.
+func (f *Families) Find(b *table.Batch, k Key) []int {
+	f.found = f.found[:0]
+	for _, key := range f.keys.fingerprints(b, k) {
+		family := Orphan
+		if key != blank {
+			family = f.keys.find(key)
+		}
+		f.found = append(f.found, family)
+	}
+	return f.found
+}
 
 // Weigh adds to a family's weight in one source, and returns the sum.
 func (f *Families) Weigh(source, family int, weight int64) int64 {
@@ -95,8 +110,8 @@ func (f *Families) Pack(room []int64) error {
 // Parts is the number of parts.
 func (f *Families) Parts() int { return len(f.ends) }
 
-// Part is the one that holds a family, from 0.
-func (f *Families) Part(family int) int {
-	part, _ := slices.BinarySearch(f.ends, family+1)
-	return part
+// Part is the one that holds a family, from 0. An orphan has none, nor has a family that was added since.
+func (f *Families) Part(family int) (part int, ok bool) {
+	part, _ = slices.BinarySearch(f.ends, family+1)
+	return part, family != Orphan && part < len(f.ends)
 }

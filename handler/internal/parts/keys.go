@@ -13,19 +13,15 @@ import (
 // Key is the columns of one source that name a row's family.
 type Key []int
 
-// Append appends a row's key, less the spaces around each value, as char(n) columns add them.
-// It appends nothing if every value is blank.
-func (k Key) Append(dst []byte, b *table.Batch, row int) []byte {
-	start, isBlank := len(dst), true
+// append appends a row's key, less the spaces around each value, as char(n) columns add them.
+func (k Key) append(dst []byte, b *table.Batch, row int) (_ []byte, isBlank bool) {
+	isBlank = true
 	for _, column := range k {
 		value := bytes.Trim(b.Cell(row, column), " ")
 		dst = append(binary.AppendUvarint(dst, uint64(len(value))), value...)
 		isBlank = isBlank && len(value) == 0
 	}
-	if isBlank {
-		return dst[:start]
-	}
-	return dst
+	return dst, isBlank
 }
 
 // Show spells a row's key for a message.
@@ -43,6 +39,9 @@ type index struct {
 	seeds [2]maphash.Seed
 	slots []slot // a power of two, at most three quarters full
 	count int
+
+	prints  []slot
+	fetched uint32 // keeps the compiler from dropping the reads that warm the cache
 }
 
 type slot struct {
@@ -55,8 +54,26 @@ func newIndex() *index {
 	return &index{seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, slots: make([]slot, 1024)}
 }
 
-func (x *index) fingerprint(key []byte) slot {
-	return slot{hash: maphash.Bytes(x.seeds[0], key), check: uint32(maphash.Bytes(x.seeds[1], key))}
+// blank is the fingerprint of a key with no value.
+var blank slot
+
+// fingerprints gives one for each row, until the next call.
+func (x *index) fingerprints(b *table.Batch, k Key) []slot {
+	var key []byte
+	x.prints = x.prints[:0]
+	for row := range b.Rows() {
+		var isBlank bool
+		if key, isBlank = k.append(key[:0], b, row); isBlank {
+			x.prints = append(x.prints, blank)
+		} else {
+			x.prints = append(x.prints, slot{hash: maphash.Bytes(x.seeds[0], key), check: uint32(maphash.Bytes(x.seeds[1], key))})
+		}
+	}
+	// Nearly every slot is a cache miss. In a loop with no branch, the processor waits for many at once.
+	for _, p := range x.prints {
+		x.fetched += x.slots[p.hash&uint64(len(x.slots)-1)].number
+	}
+	return x.prints
 }
 
 // place is the slot that has the fingerprint, or the free one where it belongs.
@@ -69,10 +86,10 @@ func (x *index) place(wanted slot) *slot {
 }
 
 // find gives a key's number, from 0, or -1.
-func (x *index) find(key []byte) int { return int(x.place(x.fingerprint(key)).number) - 1 }
+func (x *index) find(wanted slot) int { return int(x.place(wanted).number) - 1 }
 
 // add is find for a key that may be new.
-func (x *index) add(key []byte) int {
+func (x *index) add(wanted slot) int {
 	if 4*x.count >= 3*len(x.slots) {
 		old := x.slots
 		x.slots = make([]slot, 2*len(old))
@@ -82,7 +99,6 @@ func (x *index) add(key []byte) int {
 			}
 		}
 	}
-	wanted := x.fingerprint(key)
 	s := x.place(wanted)
 	if s.number == 0 {
 		x.count++

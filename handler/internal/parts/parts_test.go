@@ -6,36 +6,64 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"sluice/handler/internal/table"
 )
+
+// numbered has a row for each key from first up to end.
+func numbered(first, end int) *table.Batch {
+	b := new(table.Batch)
+	b.Reset(1)
+	for i := first; i < end; i++ {
+		b.StartRow(int64(i))
+		b.Add([]byte(strconv.Itoa(i)))
+	}
+	return b
+}
 
 func TestKeysKeepTheirNumbers(t *testing.T) {
 	const keys = 50_000
 	f := NewFamilies(0)
-	for i := range 2 * keys {
-		if family, err := f.Add([]byte(strconv.Itoa(i % keys))); family != i%keys || err != nil {
-			t.Fatalf("key %d is family %d: %v", i%keys, family, err)
+	for range 2 {
+		families, err := f.Add(numbered(0, keys), Key{0})
+		if err != nil || f.Len() != keys || !slices.IsSorted(families) || families[keys-1] != keys-1 {
+			t.Fatalf("%d keys, or the wrong numbers: %v", f.Len(), err)
 		}
 	}
-	if f.Len() != keys || f.Find([]byte("49999")) != keys-1 || f.Find([]byte("50000")) != Orphan {
-		t.Errorf("%d keys, or the wrong ones", f.Len())
+	if got := f.Find(numbered(keys-1, keys+1), Key{0}); !slices.Equal(got, []int{keys - 1, Orphan}) {
+		t.Errorf("the last key and the next are of the families %v", got)
+	}
+}
+
+func TestABlankKeyHasParentsButNoChildren(t *testing.T) {
+	f, b := NewFamilies(0), numbered(0, 1)
+	for _, blank := range []string{"", "  "} {
+		b.StartRow(0)
+		b.Add([]byte(blank))
+	}
+	if got, _ := f.Add(b, Key{0}); !slices.Equal(got, []int{0, 1, 1}) {
+		t.Errorf("the parents are of the families %v", got)
+	}
+	if got := f.Find(b, Key{0}); !slices.Equal(got, []int{0, Orphan, Orphan}) {
+		t.Errorf("the children are of the families %v", got)
 	}
 }
 
 func TestTooManyKeysAreRefused(t *testing.T) {
 	f := NewFamilies(MaxWeights / 1000)
-	for i := range 1001 {
-		_, err := f.Add([]byte(strconv.Itoa(i)))
-		if refused := err != nil && strings.Contains(err.Error(), "more than 1000 keys"); refused != (i == 1000) {
-			t.Fatalf("key %d: %v", i, err)
-		}
+	if _, err := f.Add(numbered(0, 1000), Key{0}); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := f.Add(numbered(1000, 1001), Key{0}); err == nil || !strings.Contains(err.Error(), "more than 1000 keys") {
+		t.Errorf("one key too many gave %v", err)
 	}
 }
 
 func TestPackFillsEachPart(t *testing.T) {
 	f := NewFamilies(2)
 	weights := [][2]int64{{1, 5}, {1, 5}, {1, 1}, {1, 0}, {1, 0}, {1, 10}, {3, 0}}
-	for i, w := range weights {
-		family, _ := f.Add([]byte{byte(i)})
+	_, _ = f.Add(numbered(0, len(weights)), Key{0})
+	for family, w := range weights {
 		f.Weigh(0, family, w[0])
 		if w[1] > 0 {
 			f.Weigh(1, family, w[1])
@@ -46,7 +74,8 @@ func TestPackFillsEachPart(t *testing.T) {
 	}
 	var got []int
 	for family := range weights {
-		got = append(got, f.Part(family))
+		part, _ := f.Part(family)
+		got = append(got, part)
 	}
 	if want := []int{0, 0, 1, 1, 1, 2, 3}; !slices.Equal(got, want) || f.Parts() != 4 {
 		t.Errorf("the parts are %v, want %v", got, want)
