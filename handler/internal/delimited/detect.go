@@ -31,7 +31,7 @@ type trial struct {
 	spacedLines map[int64]bool // those of them with a space after each delimiter
 
 	layout table.Layout
-	err    error // of the layout
+	err    error
 	score  float64
 }
 
@@ -109,6 +109,10 @@ func (h head) read(d Dialect) *trial {
 		s.drop(0)
 		next, fault, ok := s.wholeRecord(at)
 		if !ok {
+			break
+		}
+		if next-at > lookAhead {
+			t.err = recordTooLong(line)
 			break
 		}
 		row := table.Row{Line: line}

@@ -104,7 +104,7 @@ func (r *Reader) skipTop(o *table.Options) error {
 // readFurther doubles the text that is held.
 func (r *Reader) readFurther() (err error) {
 	held := len(r.text.held)
-	if held >= 2*lookAhead {
+	if held >= lookAhead {
 		return recordTooLong(r.line)
 	}
 	r.text.held, err = r.text.extend(r.text.held, max(2*held, headBytes))

@@ -48,6 +48,7 @@ func (c candidate) isHeader() bool {
 	switch seen := judge(c.head, c.below); {
 	case seen.isData(), c.followsTable():
 		return false
+	case len(c.below) == 0:
 	case !all(c.above, c.isSlighter):
 		// Export details can be as wide as a narrow table.
 		return seen.isProven() && len(c.above) > 1 && !slices.ContainsFunc(c.above, func(r Row) bool { return judge(r, c.below).isData() })
@@ -85,7 +86,7 @@ func (c candidate) isSparse(r Row) bool { return r.filled() <= max(1, c.head.fil
 func (c candidate) followsTable() bool {
 	first, rest := c.above[0], c.above[1:]
 	return len(rest) > 1 && first.filled() > 1 && !isRemark(first) && judge(first, rest).isProven() &&
-		all(rest, func(r Row) bool { return r.used() == first.used() && judge(r, rest).isData() })
+		all(rest, func(r Row) bool { return r.used() <= first.used() && judge(r, rest).isData() })
 }
 
 func all[T any](items []T, holds func(T) bool) bool {
