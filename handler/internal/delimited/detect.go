@@ -137,7 +137,7 @@ func (s *scanner) cells() []string {
 		text := s.data[span.Start:span.End]
 		if slices.Contains(s.escaped, i) {
 			text = bytes.Clone(text)
-			text = text[:s.unescape(text)]
+			text = text[:s.unescape(text, s.isQuoted(span))]
 		}
 		cells[i] = string(text)
 	}
@@ -167,7 +167,7 @@ func (t *trial) noteSpaces(s *scanner, line int64) {
 // rate scores a dialect by how many rows have the table's width, then by how much the table looks like one.
 // No one row weighs enough to decide, unless it is the header.
 func (t *trial) rate() {
-	const proof, typed, title, breadth = 0.5, 0.6, 0.15, 0.1
+	const proof, typed, title, perTitle, breadth = 0.5, 0.6, 0.1, 0.4, 0.1
 	if t.err != nil {
 		t.score = 1
 		return
@@ -193,6 +193,6 @@ func (t *trial) rate() {
 		t.score += proof
 	}
 	if t.layout.Header > 0 {
-		t.score -= title
+		t.score -= title + perTitle*float64(t.layout.Header)/float64(len(t.rows))
 	}
 }

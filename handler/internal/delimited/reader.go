@@ -58,7 +58,7 @@ func (r *Reader) Read(b *table.Batch) error {
 	}
 	for _, i := range r.scanner.escaped {
 		span := &b.Spans[i]
-		span.End = span.Start + uint32(r.scanner.unescape(b.Data[span.Start:span.End]))
+		span.End = span.Start + uint32(r.scanner.unescape(b.Data[span.Start:span.End], r.scanner.isQuoted(*span)))
 	}
 	r.notes.tail.Add(b)
 	return nil

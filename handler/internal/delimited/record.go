@@ -36,7 +36,7 @@ func (s *scanner) isBlank(cells []table.Span) bool {
 			return false
 		}
 	}
-	return len(cells) > 1 || cells[0].Start == 0 || s.data[cells[0].Start-1] != s.quote || s.quote == '\n'
+	return len(cells) > 1 || !s.isQuoted(cells[0])
 }
 
 var rowCountSyntax = regexp.MustCompile(`^(?:\(\d+ row(?:s|\(s\))?(?: affected)?\)|Completion time: \d{4}-\S+)[\s,;|]*$`)

@@ -206,14 +206,18 @@ func (s *scanner) restOfLine(at int) (int, ending) {
 	return s.lineEnd(at)
 }
 
-// unescape rewrites a cell's text in place, and returns its new length.
-func (s *scanner) unescape(text []byte) (length int) {
+// unescape rewrites a cell's text in place, and returns its new length. Quotes are doubled only inside quotes.
+func (s *scanner) unescape(text []byte, quoted bool) (length int) {
 	for at := 0; at < len(text); at, length = at+1, length+1 {
 		c := text[at]
-		if (c == s.quote || c == s.escape && c != '\n') && at+1 < len(text) && (text[at+1] == s.quote || text[at+1] == c) {
+		if (c == s.quote && quoted || c == s.escape && c != '\n') && at+1 < len(text) && (text[at+1] == s.quote || text[at+1] == c) {
 			at++
 		}
 		text[length] = text[at]
 	}
 	return length
+}
+
+func (s *scanner) isQuoted(cell table.Span) bool {
+	return cell.Start > 0 && s.data[cell.Start-1] == s.quote && s.quote != '\n'
 }

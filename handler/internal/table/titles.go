@@ -51,7 +51,8 @@ func (c candidate) isHeader() bool {
 	case len(c.below) == 0:
 	case !all(c.above, c.isSlighter):
 		// Export details can be as wide as a narrow table.
-		return seen.isProven() && len(c.above) > 1 && !slices.ContainsFunc(c.above, func(r Row) bool { return judge(r, c.below).isData() })
+		return seen.isProven() && (len(c.above) > 1 || TypedShare(c.above) > 0) &&
+			all(c.above, func(r Row) bool { return !judge(r, c.below).isData() })
 	case seen.isProven(), underlined, c.apart && seen.values == 0:
 		return true
 	}

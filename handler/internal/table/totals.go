@@ -62,14 +62,14 @@ func (t tailRow) isTotals() bool {
 		case f == nothing:
 			odd = odd || !column.gaps
 		case totalsLabel.MatchString(strings.TrimSpace(cell)):
-			labelled, odd = true, odd || column.family != words
+			isCategory := i > 0 && slices.ContainsFunc(t.above, func(r Row) bool { return i < len(r.Cells) && r.Cells[i] == cell })
+			labelled, odd = labelled || !isCategory || odd, odd || column.family != words
 		default:
 			texts++
 		}
 	}
 	if labelled {
-		isValue := slices.ContainsFunc(t.above, func(r Row) bool { return slices.ContainsFunc(r.Cells, totalsLabel.MatchString) })
-		return numbers > 0 && (odd && texts <= 2 || texts == 0 && large && !isValue || summed && len(t.above) > 1)
+		return numbers > 0 && (odd && texts <= 2 || texts == 0 && large || summed && len(t.above) > 1)
 	}
 	return texts == 0 && summed && familyOf(t.Cells[0]) == nothing && !t.profile[0].gaps
 }

@@ -1,0 +1,52 @@
+package parquetfile_test
+
+import (
+	"encoding/binary"
+	"errors"
+	"strings"
+	"testing"
+
+	"sluice/handler/internal/lake"
+	"sluice/handler/internal/lake/laketest"
+	"sluice/handler/internal/parquetfile"
+	"sluice/handler/internal/table"
+)
+
+func TestReadFooterOfAnyLength(t *testing.T) {
+	for _, value := range []string{"short", strings.Repeat("long", 100_000)} {
+		j := everyTypeJob(3)
+		j.Metadata = func() map[string]string { return map[string]string{"key": value} }
+		_, info := j.run(t)
+		footer := must(parquetfile.ReadFooter(t.Context(), j.store, info))
+		if footer.NumRows != 3 || parquetfile.Lookup(footer, "key") != value || parquetfile.Lookup(footer, "other") != "" {
+			t.Errorf("got %d rows and %.20q", footer.NumRows, parquetfile.Lookup(footer, "key"))
+		}
+	}
+}
+
+func TestAFooterThatLiesIsRefused(t *testing.T) {
+	whole, _ := everyTypeJob(3).run(t)
+	claiming := func(body string, length int) string {
+		return "PAR1" + body + string(binary.LittleEndian.AppendUint32(nil, uint32(length))) + "PAR1"
+	}
+	const hugeList = "\x15\x02\x19\xfc\xff\xff\xff\xff\x07" // a schema of two billion columns
+	for _, c := range []struct {
+		content, says string
+		code          table.Code
+	}{
+		{"PAR1", "too short", table.BadFormat},
+		{string(whole[:len(whole)-1]), "does not end as one", table.BadFormat},
+		{claiming("x", 1<<31), "larger than the file", table.BadFormat},
+		{claiming(strings.Repeat("x", parquetfile.MaxFooterBytes), parquetfile.MaxFooterBytes), "32 MiB", table.TooLarge},
+		{claiming("", 0), "damaged", table.BadFormat},
+		{claiming("\xff\xff\xff", 3), "damaged", table.BadFormat},
+		{claiming(hugeList, len(hugeList)), "damaged", table.BadFormat},
+	} {
+		store := laketest.Memory()
+		info := must(lake.WriteFile(t.Context(), store, "lake/bad.parquet", []byte(c.content), lake.Always))
+		_, err := parquetfile.Open(t.Context(), store, info)
+		if known, ok := errors.AsType[*table.Error](err); !ok || known.Code != c.code || !strings.Contains(known.Message, c.says) {
+			t.Errorf("%.20q: got %v, want %s", c.content, err, c.says)
+		}
+	}
+}

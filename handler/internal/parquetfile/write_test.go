@@ -1,0 +1,290 @@
+package parquetfile_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/schema"
+
+	"sluice/handler/internal/lake"
+	"sluice/handler/internal/lake/laketest"
+	"sluice/handler/internal/parquetfile"
+	"sluice/handler/internal/parquetfile/parquettest"
+	"sluice/handler/internal/table"
+)
+
+const null = parquettest.Null
+
+// generated is a source whose rows come from a function.
+type generated struct {
+	columns    []table.Column
+	rows, read int
+	row        func(i int) []string
+}
+
+func (g *generated) Columns() []table.Column   { return g.columns }
+func (g *generated) Warnings() []table.Warning { return nil }
+func (g *generated) Close() error              { return nil }
+
+func (g *generated) Read(b *table.Batch) error {
+	if g.read == g.rows {
+		return io.EOF
+	}
+	b.Reset(len(g.columns))
+	for b.KeepsEmpty = true; g.read < g.rows && !b.Full(); g.read++ {
+		b.StartRow(int64(g.read + 1))
+		for _, cell := range g.row(g.read) {
+			if cell == null {
+				b.AddNull()
+			} else {
+				b.Add([]byte(cell))
+			}
+		}
+	}
+	return nil
+}
+
+// columnsOf takes "name type, name": a column with a type is declared.
+func columnsOf(list string) (columns []table.Column) {
+	for column := range strings.SplitSeq(list, ", ") {
+		name, typeName, declared := strings.Cut(column, " ")
+		t, _ := table.ParseType(typeName)
+		columns = append(columns, table.Column{Name: name, Source: name, Type: t, Declared: declared})
+	}
+	return columns
+}
+
+// job is a conversion into a lake in memory.
+type job struct {
+	parquetfile.Conversion
+	store  lake.Store
+	opened int
+}
+
+func newJob(columns string, rows int, row func(int) []string) *job {
+	const path = "lake/table.parquet"
+	j := &job{store: laketest.Memory()}
+	j.Options.Newlines = table.KeepNewlines
+	j.Open = func(context.Context) (table.Source, error) {
+		j.opened++
+		return &generated{columns: columnsOf(columns), rows: rows, row: row}, nil
+	}
+	j.Settle = func(s *table.Survey) (table.Plan, error) {
+		verdicts, err := s.Settle(table.Habits{})
+		plan, _ := table.PlanOf(verdicts)
+		return plan, err
+	}
+	j.Create = func(ctx context.Context) (lake.Upload, error) { return j.store.Create(ctx, path) }
+	return j
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func (j *job) run(t *testing.T) ([]byte, lake.Info) {
+	t.Helper()
+	info := must(must(j.Write(t.Context())).Commit(lake.Always))
+	content, _, err := lake.ReadFile(t.Context(), j.store, info.Path)
+	return must(content, err), info
+}
+
+const everyType = "z string, y boolean, x int64, w double, v date, u timestamp, t timestamptz, s decimal(9,2), r decimal(18,0), q decimal(38,10)"
+
+var extremes = [][]string{
+	{"", "false", "-9223372036854775808", "-0.000000001", "0001-01-01", "0001-01-01 00:00:00", "1969-12-31 23:59:59.999999",
+		"-9999999.99", "-999999999999999999", "-9999999999999999999999999999.9999999999"},
+	{"語\r\n\x00", "true", "9223372036854775807", "123456789012345680000", "9999-12-31", "9999-12-31 23:59:59.999999", "2024-03-05 08:09:10",
+		"9999999.99", "999999999999999999", "9999999999999999999999999999.9999999999"},
+	slices.Repeat([]string{null}, 10),
+	{"NULL", "true", "0", "0.1", "1970-01-01", "2024-02-29 12:00:00.5", "1970-01-01 00:00:00", "-0.01", "0", "-0.0000000001"},
+}
+
+func everyTypeJob(rows int) *job {
+	return newJob(everyType, rows, func(i int) []string {
+		row := slices.Clone(extremes[i%len(extremes)])
+		if row[6] != null {
+			row[6] += "Z"
+		}
+		return row
+	})
+}
+
+func TestEveryTypeReadsBack(t *testing.T) {
+	// Few rows are stored plain, and many by a dictionary.
+	for _, times := range []int{0, 1, 20_000} {
+		want := slices.Repeat(extremes, times)
+		first := everyTypeJob(len(want))
+		content, info := first.run(t)
+		got := parquettest.Read(t, content)
+		if got.Columns != everyType || !slices.EqualFunc(got.Rows, want, slices.Equal) {
+			t.Fatalf("%d times: Arrow reads %s %q", times, got.Columns, got.Rows[:min(len(got.Rows), len(extremes))])
+		}
+
+		again := everyTypeJob(0)
+		again.Open = func(ctx context.Context) (table.Source, error) {
+			source, err := parquetfile.Open(ctx, first.store, info)
+			return declaredAsStored{source}, err
+		}
+		if content, _ := again.run(t); !reflect.DeepEqual(parquettest.Read(t, content), got) {
+			t.Errorf("%d times: the table changed on its way through Open", times)
+		}
+	}
+}
+
+type declaredAsStored struct{ table.Source }
+
+func (s declaredAsStored) Columns() []table.Column {
+	columns := slices.Clone(s.Source.Columns())
+	for i := range columns {
+		columns[i].Declared = true
+	}
+	return columns
+}
+
+func TestOnlySafeSettingsAreWritten(t *testing.T) {
+	for _, j := range []*job{everyTypeJob(len(extremes)), everyTypeJob(50_000)} {
+		j.Metadata = func() map[string]string { return map[string]string{"origin": "a.csv"} }
+		content, _ := j.run(t)
+		reader := must(file.NewParquetReader(bytes.NewReader(content)))
+		if origin := reader.MetaData().KeyValueMetadata().FindValue("origin"); origin == nil || *origin != "a.csv" {
+			t.Error("the footer lacks the metadata")
+		}
+		for i, want := range columnsOf(everyType) {
+			column, chunk := reader.MetaData().Schema.Column(i), must(reader.RowGroup(0).MetaData().ColumnChunk(i))
+			if column.Path() != want.Name || column.MaxDefinitionLevel() != 1 || column.MaxRepetitionLevel() != 0 {
+				t.Errorf("column %d is %v, want %s, flat and optional", i, column, want.Name)
+			}
+			if stamp, ok := column.LogicalType().(schema.TimestampLogicalType); ok && stamp.TimeUnit() != schema.TimeUnitMicros {
+				t.Errorf("%s is in %v", want.Name, stamp)
+			}
+			statistics := must(chunk.Statistics())
+			if chunk.Compression() != compress.Codecs.Snappy || !statistics.HasMinMax() || 4*statistics.NullCount() != reader.NumRows() {
+				t.Errorf("%s has %v, and the statistics %+v", want.Name, chunk.Compression(), statistics)
+			}
+			checkPages(t, want.Name, must(reader.RowGroup(0).GetColumnPageReader(i)))
+		}
+	}
+}
+
+func checkPages(t *testing.T, column string, pages file.PageReader) {
+	var dataPages int
+	for pages.Next() {
+		encoding := parquet.Encoding(pages.Page().Encoding())
+		switch page := pages.Page().(type) {
+		case *file.DictionaryPage:
+		case *file.DataPageV1:
+			if dataPages++; page.DefinitionLevelEncoding() != parquet.Encodings.RLE {
+				t.Errorf("%s has levels in %v", column, page.DefinitionLevelEncoding())
+			}
+		default:
+			t.Errorf("%s has a %T", column, page)
+		}
+		if encoding != parquet.Encodings.Plain && encoding != parquet.Encodings.RLEDict {
+			t.Errorf("%s has a page in %v", column, encoding)
+		}
+	}
+	if pages.Err() != nil || dataPages == 0 {
+		t.Errorf("%s has %d data pages: %v", column, dataPages, pages.Err())
+	}
+}
+
+func TestMillisecondsCutFinerDigits(t *testing.T) {
+	stamps := []string{"1969-12-31 23:59:59.9999", "2024-03-05 08:09:10.123"}
+	j := newJob("at", 2, func(i int) []string { return stamps[i : i+1] })
+	j.Milliseconds = true
+	content, _ := j.run(t)
+	stored := must(file.NewParquetReader(bytes.NewReader(content))).MetaData().Schema.Column(0).LogicalType().(schema.TimestampLogicalType)
+	if got := parquettest.Read(t, content).Rows; stored.TimeUnit() != schema.TimeUnitMillis || got[0][0] != "1969-12-31 23:59:59.999" || got[1][0] != stamps[1] {
+		t.Errorf("got %q in %v", got, stored)
+	}
+}
+
+func TestRowGroupsHoldEveryRowInOrder(t *testing.T) {
+	const rows = 70_000
+	padding := strings.Repeat("x", 1000)
+	row := func(i int) []string { return []string{fmt.Sprint(i), fmt.Sprint("k", i%7), fmt.Sprint(padding, i)} }
+	j := newJob("n, kind, text", rows, row)
+	content, _ := j.run(t)
+	if groups := must(file.NewParquetReader(bytes.NewReader(content))).NumRowGroups(); groups != 3 || j.opened != 1 {
+		t.Errorf("70 MB made %d row groups in %d passes", groups, j.opened)
+	}
+	got := parquettest.Read(t, content).Rows
+	for i := range rows {
+		if len(got) != rows || !slices.Equal(got[i], row(i)) {
+			t.Fatalf("row %d of %d differs", i, len(got))
+		}
+	}
+}
+
+func TestALateValueCostsOneMorePassAtMost(t *testing.T) {
+	const rows = 300_000
+	for _, c := range []struct {
+		usual, last, want, first string
+		passes                   int
+	}{
+		{"5", "7", "int64", "5", 1},
+		{"5", "2.75", "double", "5", 2},
+		{"5.50", "x", "string", "5.50", 2},
+		{null, "7", "int64", null, 2},
+		{"1.500", "2,5", "double", "1500", 2},
+		{"03/04/2024", "03/25/2024", "date", "2024-03-04", 2},
+		{"x", strings.Repeat("y", 100<<10), "string", "x", 2},
+	} {
+		j := newJob("key, v", rows, func(i int) []string {
+			return []string{"0123456789", map[bool]string{false: c.usual, true: c.last}[i == rows-1]}
+		})
+		content, _ := j.run(t)
+		if got := parquettest.Read(t, content); got.Columns != "key string, v "+c.want || got.Rows[0][1] != c.first || len(got.Rows) != rows || j.opened != c.passes {
+			t.Errorf("%q then %.20q: got %s, %q, %d rows, %d passes", c.usual, c.last, got.Columns, got.Rows[0], len(got.Rows), j.opened)
+		}
+	}
+}
+
+func TestLongTextStaysOutOfTheFooter(t *testing.T) {
+	j := newJob("text", 2, func(i int) []string { return []string{fmt.Sprint(i, strings.Repeat("x", 1<<20))} })
+	content, _ := j.run(t)
+	if size := must(file.NewParquetReader(bytes.NewReader(content))).MetaData().Size(); size > 1000 {
+		t.Errorf("the footer has %d bytes", size)
+	}
+}
+
+func TestWriteFailsWhole(t *testing.T) {
+	const rows = 300_000
+	var j *job
+	stopped := errors.New("stopped")
+	ctx, stop := context.WithCancelCause(t.Context())
+	defer stop(nil)
+	for _, c := range []struct {
+		says string
+		last func() string
+	}{
+		{"the source changed", func() string { return []string{"2.5", "x"}[j.opened-1] }},
+		{"panic: fault", func() string { panic("fault") }},
+		{stopped.Error(), func() string { stop(stopped); return "2.5" }},
+	} {
+		j = newJob("key, v", rows, func(i int) []string {
+			if i == rows-1 {
+				return []string{"", c.last()}
+			}
+			return []string{"0123456789", "5"}
+		})
+		_, err := j.Write(ctx)
+		if left := must(lake.Collect(j.store.List(t.Context(), "lake/"))); err == nil || !strings.Contains(err.Error(), c.says) || len(left) > 0 {
+			t.Errorf("got %v and the files %v, want %q", err, left, c.says)
+		}
+	}
+}
