@@ -85,31 +85,32 @@ func (s *server) abridge(ctx context.Context, body json.RawMessage) (json.RawMes
 	return fmt.Appendf(nil, `{"fullAnswer":%s,"shortened":%s,%s`, encode(path), encode(slices.Sorted(maps.Keys(shortened))), body[1:]), nil
 }
 
-// halve shortens the bulkiest list or text in a JSON value, and names it as in ".result.files".
+// halve shortens the bulkiest list or text in compact JSON, and names it as in ".result.files".
 func halve(value json.RawMessage) (_ json.RawMessage, field string) {
-	var (
-		members map[string]json.RawMessage
-		items   []json.RawMessage
-		text    string
-	)
-	switch {
-	case json.Unmarshal(value, &members) == nil:
+	switch value[0] {
+	case '{':
+		members := decode[map[string]json.RawMessage](value)
 		name := slices.MaxFunc(slices.Sorted(maps.Keys(members)), func(a, b string) int { return len(members[a]) - len(members[b]) })
 		if len(members[name]) < len(value)/100 {
 			return json.RawMessage("{}"), "" // a map of many small values
 		}
 		members[name], field = halve(members[name])
 		return encode(members), "." + name + field
-	case json.Unmarshal(value, &items) == nil:
+	case '[':
+		items := decode[[]json.RawMessage](value)
 		return encode(items[:len(items)/2]), ""
 	default:
-		_ = json.Unmarshal(value, &text) // nothing else is bulky
-		runes := []rune(text)
-		return encode(string(runes[:len(runes)/2])), ""
+		text := []rune(decode[string](value))
+		return encode(string(text[:len(text)/2])), ""
 	}
 }
 
-// encode is for values that came out of JSON, and so go back in.
+// decode and encode cannot fail, since they only take apart and put together what is already JSON.
+func decode[T any](data json.RawMessage) (value T) {
+	_ = json.Unmarshal(data, &value)
+	return value
+}
+
 func encode(value any) json.RawMessage {
 	data, _ := json.Marshal(value)
 	return data

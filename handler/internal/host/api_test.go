@@ -165,12 +165,12 @@ func TestALargeAnswerIsShortenedAndKeptWhole(t *testing.T) {
 		Result result      `json:"result"`
 	}
 	counts := map[string]int{}
-	for i := range 100_000 {
+	for i := range 50_000 {
 		counts[fmt.Sprint("column", i)] = i
 	}
 	for field, bulky := range map[string]result{
-		"result.files":  {Files: slices.Repeat([]string{"landing/sales/2026-01-01.csv"}, 100_000)},
-		"result.sql":    {SQL: strings.Repeat("é<", 500_000)},
+		"result.files":  {Files: slices.Repeat([]string{"landing/sales/2026-01-01.csv"}, 70_000)},
+		"result.sql":    {SQL: strings.Repeat("é<", 250_000)},
 		"result.counts": {Counts: counts},
 	} {
 		r, w := newRig(t), httptest.NewRecorder()

@@ -35,13 +35,16 @@ func Dev(ctx context.Context, port int, service *ops.Service) error {
 		return nil
 	})
 	d.running.Go(func() { d.watch(ctx) })
+	return d.listen(ctx, port, d.routes())
+}
 
-	// No key guards these routes, so a web page must not be able to call them.
+// routes refuses what a web page sends, since no key guards them here.
+func (d *dev) routes() http.Handler {
 	guard := http.NewCrossOriginProtection()
 	guard.SetDenyHandler(d.route("", func(*http.Request) (answer, error) {
 		return answer{}, table.Errorf(table.BadRequest, "sluice dev takes no calls from web pages")
 	}))
-	return d.listen(ctx, port, guard.Handler(respelled(d.api())))
+	return guard.Handler(respelled(d.api()))
 }
 
 func (d *dev) deliver(ctx context.Context, function, text string, work, giveUp func(context.Context, string) error) {
