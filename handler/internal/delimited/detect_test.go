@@ -148,6 +148,7 @@ func TestTotalsAndUnits(t *testing.T) {
 
 		"t,mass\ns,kg\n1,2\n2,3\n":                 units,
 		"name,mass\n,kg\na,2\nb,3\n":               units,
+		"name,qty\n,-\na,2\nb,3\n":                 units,
 		"name,share\n-,%\na,2\nb,3\n":              units,
 		"name,kg,m\ntext,[kg],[m]\na,2,1\nb,3,2\n": units,
 

@@ -53,7 +53,7 @@ var jsonStart = regexp.MustCompile(`^\s*(?:\[\s*)?\{\s*"[^"]*"\s*:`)
 
 func refuseOtherFormats(start []byte) error {
 	kind, _, _ := strings.Cut(http.DetectContentType(start), ";")
-	firstLine := start[:bytes.IndexAny(append(start[:len(start):len(start)], '\n'), "\r\n")]
+	firstLine := start[:bytes.IndexAny(append(slices.Clip(start), '\n'), "\r\n")]
 	switch {
 	case jsonStart.Match(start):
 		kind = "application/json"

@@ -64,7 +64,7 @@ func (s *Survey) decode(b *Batch, f *Field) bool {
 		s.decodeText(b, f.From)
 		return true
 	}
-	return s.decodeTyped(b, f) && !(pointed && f.Notation.DecimalComma)
+	return s.decodeTyped(b, f) && (!pointed || !f.Notation.DecimalComma)
 }
 
 // fill repeats a field's constant.

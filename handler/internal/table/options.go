@@ -31,10 +31,13 @@ type Options struct {
 
 // The values of the options that are a closed choice.
 const (
-	Point, Comma                  = ".", ","
-	DMY, MDY                      = "dmy", "mdy"
-	ReplaceNewlines, KeepNewlines = "replace", "keep"
-	NoQuote                       = "none"
+	Point           = "."
+	Comma           = ","
+	DMY             = "dmy"
+	MDY             = "mdy"
+	ReplaceNewlines = "replace"
+	KeepNewlines    = "keep"
+	NoQuote         = "none"
 )
 
 // maxSkipped bounds the rows that an option skips next to the data, which a reader has to hold.

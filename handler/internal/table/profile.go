@@ -107,6 +107,7 @@ type judgement struct {
 	labels     int  // cells unlike any below
 	weakLabels int  // cells unlike most below
 	names      int  // cells over text columns, apart from units in brackets
+	dashes     bool // it has the dash that stands for no unit
 	years      bool // its values are years beside a name, over columns that hold something else
 	series     bool // and they are several, in order
 }
@@ -120,6 +121,7 @@ func judge(r Row, below []Row) (j judgement) {
 		cell := strings.TrimSpace(r.Cells[i])
 		switch f := familyOf(cell); {
 		case f == nothing:
+			j.dashes = j.dashes || cell == "-" && column.family != words && len(r.Cells) > 1
 		case column.family == words:
 			if !strings.ContainsAny(cell[:1], "([-") {
 				j.names++
@@ -147,5 +149,5 @@ func (j judgement) isData() bool {
 func (j judgement) isProven() bool { return j.labels > 0 && j.values == 0 || j.years }
 
 func (j judgement) isUnits() bool {
-	return j.values == 0 && (j.labels > 1 || j.labels == 1 && j.names == 0)
+	return j.values == 0 && (j.labels > 1 || j.names == 0 && (j.labels == 1 || j.dashes))
 }
