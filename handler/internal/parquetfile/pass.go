@@ -15,13 +15,16 @@ import (
 // groupBytes is how much input makes a row group.
 const groupBytes = 30 << 20
 
+// fileWriter is only ever given columns, so its row type is of no account.
+type fileWriter = parquet.GenericWriter[any]
+
 // pass reads a source once. It surveys every value and, while they fit the plan, writes them.
 type pass struct {
 	source table.Source
 	survey *table.Survey
 	plan   table.Plan
 	styles []style
-	writer *parquet.Writer // nil when there is no plan, or a value has not fitted it
+	writer *fileWriter // nil when there is no plan, or a value has not fitted it
 }
 
 // run starts with a stride that has already been read.

@@ -15,7 +15,7 @@ import (
 const int32Digits, int64Digits, wideDecimalBytes = 9, 18, 16
 
 func nodeOf(t table.Type, milliseconds bool) parquet.Node {
-	unit := parquet.TimeUnit(parquet.Microsecond)
+	unit := parquet.Microsecond
 	if milliseconds {
 		unit = parquet.Millisecond
 	}

@@ -111,7 +111,7 @@ func (c Conversion) pass(ctx context.Context, planFrom planner) (*pass, lake.Upl
 		return nil, nil, err
 	}
 	p.styles = chooseStyles(plan, sample.batches, evidence)
-	p.writer = parquet.NewWriter(upload, writerOptions(plan, p.styles, c.Milliseconds)...)
+	p.writer = parquet.NewGenericWriter[any](upload, writerOptions(plan, p.styles, c.Milliseconds)...)
 	if err = p.run(ctx, &sample); err == nil && p.writer != nil {
 		err = c.finish(p.writer)
 	}
@@ -128,7 +128,7 @@ func (c Conversion) newSurvey(source table.Source) *table.Survey {
 	return survey
 }
 
-func (c Conversion) finish(w *parquet.Writer) error {
+func (c Conversion) finish(w *fileWriter) error {
 	if c.Metadata != nil {
 		metadata := c.Metadata()
 		for _, key := range slices.Sorted(maps.Keys(metadata)) {
