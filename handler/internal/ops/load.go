@@ -8,8 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
+	"sluice/handler/internal/parallel"
 	"sluice/handler/internal/table"
 	"sluice/handler/internal/tsql"
 )
@@ -211,13 +210,13 @@ func (l *load) run(ctx context.Context, routes []*route) []*LoadedTable {
 			}
 		}
 	}
-	var workers errgroup.Group
+	var workers parallel.Group
 	workers.SetLimit(cmp.Or(l.request.Parallel, defaultParallel))
 	for _, key := range order {
 		workers.Go(func() error {
 			for _, t := range queues[key] {
 				t.result.Mode, t.result.Status = t.route.Mode, Succeeded
-				if err := t.run(ctx); err != nil {
+				if err := parallel.Guard(func() error { return t.run(ctx) }); err != nil {
 					t.result.Status, t.result.Error = Failed, Explain(err)
 				}
 			}

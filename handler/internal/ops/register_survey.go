@@ -10,10 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"sluice/handler/internal/delimited"
 	"sluice/handler/internal/lake"
+	"sluice/handler/internal/parallel"
 	"sluice/handler/internal/parquetfile"
 	"sluice/handler/internal/table"
 	"sluice/handler/internal/tsql"
@@ -41,14 +40,17 @@ func (s *Service) surveyFolder(ctx context.Context, folder string, req RegisterR
 	all := tsql.Files{Engine: s.Engine}
 	for some := range slices.Chunk(files, filesAtOnce) {
 		found, failures := make([]surveyed, len(some)), make([]error, len(some))
-		var group errgroup.Group
+		var group parallel.Group
 		for i, file := range some {
 			group.Go(func() error {
 				found[i], failures[i] = survey(file)
 				return nil
 			})
 		}
-		_ = group.Wait() // the first failure in order of path is the one to tell
+		if err := group.Wait(); err != nil {
+			return nil, err
+		}
+		// The first failure in order of path is the one to tell.
 		for i, file := range found {
 			if failures[i] != nil {
 				return nil, about(some[i].Path, failures[i])

@@ -9,10 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"sluice/handler/internal/delimited"
 	"sluice/handler/internal/lake"
+	"sluice/handler/internal/parallel"
 	"sluice/handler/internal/table"
 	"sluice/handler/internal/tsql"
 )
@@ -161,7 +160,7 @@ func (j *scrubbing) glob(ctx context.Context, pattern, sheet string) (*ScrubResu
 	if err != nil {
 		return nil, err
 	}
-	var working errgroup.Group
+	var working parallel.Group
 	working.SetLimit(filesAtOnce)
 	for i, f := range files {
 		working.Go(func() (err error) {
@@ -171,7 +170,9 @@ func (j *scrubbing) glob(ctx context.Context, pattern, sheet string) (*ScrubResu
 			return nil
 		})
 	}
-	_ = working.Wait()
+	if err := working.Wait(); err != nil {
+		return nil, err
+	}
 
 	result := sumScrubbed(files)
 	var failures []*table.Error

@@ -9,9 +9,8 @@ import (
 	"regexp"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"sluice/handler/internal/lake"
+	"sluice/handler/internal/parallel"
 	"sluice/handler/internal/table"
 )
 
@@ -122,12 +121,8 @@ func (f Folder) write(ctx context.Context, path string, m Manifest) error {
 
 // each stops starting calls once one has failed.
 func each[T any](items []T, call func(T) error) error {
-	calls, failed := errgroup.WithContext(context.Background())
-	calls.SetLimit(callsAtOnce)
-	for _, item := range items {
-		if failed.Err() == nil {
-			calls.Go(func() error { return call(item) })
-		}
-	}
-	return calls.Wait()
+	_, err := parallel.Map(context.Background(), callsAtOnce, items, func(_ context.Context, item T) (struct{}, error) {
+		return struct{}{}, call(item)
+	})
+	return err
 }
