@@ -11,8 +11,9 @@ const maxTitles = 40
 // countTitles finds a header below the first row. Of several rows that could be one the last wins,
 // since export details look like headers too.
 func countTitles(rows []Row) (titles int) {
-	const enoughBelow = 50
+	const enoughCells, fewestRows = 4000, 3 // below each candidate, so that a wide table costs little more than a narrow one
 	for at := 1; at < min(len(rows), maxTitles+1); at++ {
+		enoughBelow := max(enoughCells/len(rows[at].Cells), fewestRows)
 		c := candidate{above: rows[:at], head: rows[at], below: rows[at+1 : min(len(rows), at+1+enoughBelow)]}
 		c.width = max(usualWidth(c.below), c.head.used())
 		last := rows[at-1]
