@@ -2,6 +2,8 @@ package catalog
 
 import (
 	"context"
+	"encoding/json"
+	"maps"
 	"slices"
 
 	"sluice/handler/internal/table"
@@ -79,8 +81,19 @@ type Registration struct {
 }
 
 // Equal reports whether nothing differs.
+func (r Registration) Equal(other Registration) bool {
+	return r.Done == other.Done && r.InSQL == other.InSQL && r.Pending == other.Pending && maps.Equal(r.Widths, other.Widths)
+}
+
+// Equal reports whether nothing differs.
 func (s Shape) Equal(other Shape) bool {
 	return slices.Equal(s.Columns, other.Columns) && s.Habits == other.Habits && s.Milliseconds == other.Milliseconds
+}
+
+// Fingerprint changes when what the table would take does.
+func (s Shape) Fingerprint() string {
+	encoded, _ := json.Marshal(Shape{Columns: s.Columns, Habits: s.Habits}) // cannot fail
+	return Fingerprint(encoded)
 }
 
 // Plain lists the columns as results show them.

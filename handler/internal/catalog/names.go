@@ -81,6 +81,9 @@ func Label(source, sheet string) string {
 	return cmp.Or(shorten(strings.TrimLeft(table.CleanName(stem(source)), "_"), 100), "part") + "-" + Fingerprint([]byte(hashed))
 }
 
+// PartName is the name of the part that holds a source, or one of its sheets, in every mode but snapshot.
+func PartName(source, sheet string) string { return Label(source, sheet) + ".parquet" }
+
 // Fingerprint is 16 hex digits of a hash.
 func Fingerprint(data []byte) string {
 	sum := sha256.Sum256(data)

@@ -25,8 +25,11 @@ const (
 
 // NeedsAttention reports whether the source's newest version is not in its table, though it should be.
 func (s Status) NeedsAttention() bool {
-	return slices.Contains([]Status{Quarantined, Failed, Waiting, Working}, s)
+	return s == Quarantined || s == Failed || s.IsUnfinished()
 }
+
+// IsUnfinished reports whether the source only needs another try.
+func (s Status) IsUnfinished() bool { return s == Working || s == Waiting }
 
 // Receipt tells what became of the newest version of a source that sluice has seen.
 type Receipt struct {
@@ -44,8 +47,11 @@ type Receipt struct {
 	// Loose are parts that may exist and are no outputs: about to be written while the status is working,
 	// and otherwise to be removed. So no part is ever unaccounted for, wherever a worker is killed.
 	Loose []Output `json:"loose,omitempty"`
+	// Held are the tables that did not take this version. Where another shape might, each has the fingerprint of the one it had.
+	Held map[string]string `json:"held,omitempty"`
 	// CopyOf is a source that had the same content, and that still existed.
-	CopyOf string `json:"copyOf,omitempty"`
+	CopyOf    string `json:"copyOf,omitempty"`
+	RenamedTo string `json:"renamedTo,omitempty"`
 
 	Warnings []table.Warning `json:"warnings,omitempty"`
 	Error    *table.Error    `json:"error,omitempty"`
@@ -53,31 +59,68 @@ type Receipt struct {
 
 // Output is a part, by a name that it keeps from one generation to the next.
 type Output struct {
-	Table        string `json:"table"`
-	Part         string `json:"part"`
-	Sheet        string `json:"sheet,omitempty"`
-	Rows         int64  `json:"rows"`
-	RejectedRows int64  `json:"rejectedRows,omitempty"`
-	Rejects      string `json:"rejects,omitempty"` // the file of bad rows
+	Table        string    `json:"table"`
+	Part         string    `json:"part"`
+	Sheet        string    `json:"sheet,omitempty"`
+	LoadTime     time.Time `json:"loadTime"`
+	Rows         int64     `json:"rows"`
+	RejectedRows int64     `json:"rejectedRows,omitempty"`
+	Rejects      string    `json:"rejects,omitempty"` // the file of bad rows
 }
 
 // Is reports whether two outputs are the same part.
 func (o Output) Is(other Output) bool { return o.Table == other.Table && o.Part == other.Part }
 
 // Rows adds up the outputs.
-func (r *Receipt) Rows() (rows int64) {
-	for _, o := range r.Outputs {
+func Rows(outputs []Output) (rows int64) {
+	for _, o := range outputs {
 		rows += o.Rows
 	}
 	return rows
 }
 
+// Unreplaced lists the older outputs of a source for which it has no newer one, in that table or another.
+func Unreplaced(older, newer []Output) []Output {
+	return slices.DeleteFunc(slices.Clone(older), func(old Output) bool {
+		return slices.ContainsFunc(newer, func(o Output) bool { return o.Is(old) || o.Sheet == old.Sheet })
+	})
+}
+
+// Stamp starts the receipt's account of one version of the source, under these rules. The parts stay listed.
+func (r *Receipt) Stamp(status Status, etag string, rules Rules, now time.Time) {
+	r.Status, r.ETag, r.At = status, etag, now.UTC()
+	r.Table, r.Rules = rules.For(r.Source, "").Table, rules.Fingerprint(r.Source)
+	r.Error, r.Warnings, r.Held, r.RenamedTo = nil, nil, nil, ""
+}
+
+// Parts lists every part of the source that may exist.
+func (r *Receipt) Parts() []Output { return slices.Concat(r.Loose, r.Outputs) }
+
+// Lists reports whether the receipt knows of a part.
+func (r *Receipt) Lists(part Output) bool { return slices.ContainsFunc(r.Parts(), part.Is) }
+
+// Feeds reports whether the source has an output in a table.
+func (r *Receipt) Feeds(table string) bool {
+	return slices.ContainsFunc(r.Outputs, func(o Output) bool { return o.Table == table })
+}
+
+// Concerns reports whether the source was offered to a table, taken or not.
+func (r *Receipt) Concerns(table string) bool {
+	_, held := r.Held[table]
+	return held || r.Feeds(table)
+}
+
+// HasRowsOf reports whether the source has parts that were made of the content with this digest.
+func (r *Receipt) HasRowsOf(digest string) bool {
+	return r.Digest == digest && r.Status != Forgotten && len(r.Parts()) > 0
+}
+
 // SetOutputs makes these the outputs. Every other part that the receipt knew of, and each of also, becomes loose.
 func (r *Receipt) SetOutputs(outputs []Output, also ...Output) {
-	known := slices.Concat(r.Outputs, r.Loose, also)
+	known := slices.Concat(r.Parts(), also)
 	r.Outputs, r.Loose = outputs, nil
 	for _, o := range known {
-		if !slices.ContainsFunc(outputs, o.Is) && !slices.ContainsFunc(r.Loose, o.Is) {
+		if !r.Lists(o) {
 			r.Loose = append(r.Loose, o)
 		}
 	}
@@ -94,14 +137,28 @@ func (c Catalog) Receipts(ctx context.Context) ([]*Receipt, error) {
 	return loadAll[Receipt](ctx, c, c.receipts())
 }
 
-// Sighting is the last source in which a table met some content. It is how a renamed source is recognised.
-type Sighting struct {
+// sighting lists the last few sources in which a table met some content, oldest first.
+type sighting struct {
 	Document
-	Source string `json:"source"`
+	Sources []string `json:"sources"`
 }
 
-// LoadSighting reads the sighting of the content that has this digest.
-func (c Catalog) LoadSighting(ctx context.Context, table, digest string) (*Sighting, error) {
-	sighting := new(Sighting)
-	return sighting, c.Load(ctx, c.State+"/content/"+table+"/"+digest+".json", sighting)
+// Sight records that a table has met the content with this digest in a source. It returns the other
+// sources that had it, newest first. That is how a renamed source is recognised.
+func (c Catalog) Sight(ctx context.Context, table, digest, source string) (others []string, err error) {
+	const most = 8
+	var seen sighting
+	if err := c.Load(ctx, c.sighting(table, digest), &seen); err != nil {
+		return nil, err
+	}
+	for _, other := range slices.Backward(seen.Sources) {
+		if other != source {
+			others = append(others, other)
+		}
+	}
+	if slices.Contains(seen.Sources, source) {
+		return others, nil
+	}
+	seen.Sources = append(seen.Sources[max(0, len(seen.Sources)+1-most):], source)
+	return others, c.Save(ctx, &seen)
 }

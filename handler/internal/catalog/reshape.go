@@ -55,6 +55,7 @@ func (s Shape) find(name string) int {
 // Like gives the columns the order and spelling that they had in an older shape, so that queries keep working. New ones go last.
 func (s Shape) Like(old Shape) Shape {
 	s.Columns = slices.Clone(s.Columns)
+	s.numberLike(old)
 	places := map[string]int{}
 	for i, c := range s.Columns {
 		at := old.find(c.Name)
@@ -67,6 +68,21 @@ func (s Shape) Like(old Shape) Shape {
 	}
 	slices.SortStableFunc(s.Columns, func(a, b Column) int { return cmp.Compare(places[a.Name], places[b.Name]) })
 	return s
+}
+
+// numberLike gives headers that clean to one name, as "a b" and "a-b" do, the numbers that they had, whichever came first this time.
+func (s Shape) numberLike(old Shape) {
+	clean := func(c *Column) string { return table.Fold(table.CleanName(c.Source)) }
+	for _, was := range old.Columns {
+		named := s.find(was.Name)
+		headed := slices.IndexFunc(s.Columns, func(c Column) bool { return c.Source == was.Source })
+		if named < 0 || headed < 0 {
+			continue
+		}
+		if a, b := &s.Columns[named], &s.Columns[headed]; a.Source != b.Source && clean(a) == clean(b) {
+			a.Name, b.Name = b.Name, a.Name
+		}
+	}
 }
 
 // Since tells how the columns differ from those of an older shape.

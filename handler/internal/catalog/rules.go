@@ -61,7 +61,7 @@ func (r *Rule) check(l Layout) error {
 		return bad("a rule needs match, a glob such as %s/orders/**", l.Landing)
 	}
 	r.files, r.sheets = table.CutSheet(strings.TrimLeft(strings.ReplaceAll(r.Match, `\`, "/"), "/"))
-	if !Within(strings.ToLower(r.files), strings.ToLower(l.Landing)) {
+	if !Within(strings.ToLower(r.files)+"/", strings.ToLower(l.Landing)) {
 		r.files = l.Landing + "/" + r.files
 	}
 	if !lake.IsGlob(r.files) && !hasExtension(r.files) {
@@ -143,12 +143,7 @@ func (rs Rules) Fingerprint(source string) string {
 	return Fingerprint(encoded)
 }
 
-func isSnapshot(r Rule) bool { return r.Mode == Snapshot }
-
-// HasSnapshots reports whether any rule has that mode.
-func (rs Rules) HasSnapshots() bool { return slices.ContainsFunc(rs.rules, isSnapshot) }
-
 // IsSnapshot reports whether a source, or a sheet that it may have, is a snapshot.
 func (rs Rules) IsSnapshot(source string) bool {
-	return slices.ContainsFunc(rs.applying(source), isSnapshot)
+	return slices.ContainsFunc(rs.applying(source), func(r Rule) bool { return r.Mode == Snapshot })
 }

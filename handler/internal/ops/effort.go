@@ -21,13 +21,13 @@ type effort struct {
 	cat catalog.Catalog
 
 	stalled  map[string]error // tables whose rebuild outlasted the effort's patience
-	refused  map[string]error // tables whose rebuild failed for good
+	begun    map[string]error // tables that it set out to widen, and why that failed for good
 	rebuilt  []string
 	warnings []table.Warning // of the rebuilds
 }
 
 func (s *Service) newEffort() *effort {
-	return &effort{Service: s, cat: s.catalog(), stalled: map[string]error{}, refused: map[string]error{}}
+	return &effort{Service: s, cat: s.catalog(), stalled: map[string]error{}, begun: map[string]error{}}
 }
 
 // frozenError stops an attempt at a table that is being rebuilt.
@@ -94,7 +94,10 @@ func (e *effort) awaitRebuild(ctx context.Context, name string) error {
 		case err == nil, IsPassing(err):
 			return err
 		default:
-			e.refused[name] = err
+			// Another's rebuild may have failed for a cause that this one's would not meet.
+			if _, own := e.begun[name]; own {
+				e.begun[name] = err
+			}
 			return nil
 		}
 		select {

@@ -34,38 +34,31 @@ func (s *Service) Forget(ctx context.Context, req ForgetRequest) (*ForgetResult,
 		return nil, err
 	}
 	e, result := s.newEffort(), &ForgetResult{Sources: []string{}}
-	var tables []string
 	for _, source := range sources {
-		var removed int64
-		err := e.persist(ctx, func() error {
-			r, err := e.cat.LoadReceipt(ctx, source)
-			if err != nil {
-				return err
-			}
-			present, err := s.present(ctx, source, slices.Concat(r.Outputs, r.Loose))
-			if err != nil {
-				return err
-			}
-			removed = max(removed, (&catalog.Receipt{Outputs: present}).Rows())
-			tables = append(tables, r.Table)
-			for _, o := range present {
-				tables = append(tables, o.Table)
-			}
-			return e.withdraw(ctx, r, catalog.Forgotten)
-		})
+		removed, err := e.forget(ctx, source)
 		if err != nil {
 			return result, about(source, err)
 		}
 		result.RemovedRows, result.Sources = result.RemovedRows+removed, append(result.Sources, source)
 	}
-	slices.Sort(tables)
-	for _, name := range slices.Compact(tables) {
-		if err := s.restoreSnapshot(ctx, name, result); err != nil {
-			return result, err
-		}
-	}
 	e.catchUp(ctx)
-	return result, nil
+	return result, s.restoreSnapshots(ctx, result)
+}
+
+func (e *effort) forget(ctx context.Context, source string) (removed int64, _ error) {
+	err := e.persist(ctx, func() error {
+		r, err := e.cat.LoadReceipt(ctx, source)
+		if err != nil {
+			return err
+		}
+		present, err := e.present(ctx, source, r.Parts())
+		if err != nil {
+			return err
+		}
+		removed = max(removed, catalog.Rows(present))
+		return e.withdraw(ctx, r, catalog.Forgotten, nil)
+	})
+	return removed, err
 }
 
 func (s *Service) knownSources(ctx context.Context, pattern string) (sources []string, _ error) {
@@ -93,34 +86,44 @@ func (s *Service) knownSources(ctx context.Context, pattern string) (sources []s
 	return sources, nil
 }
 
-// restoreSnapshot gives an emptied table the last of its snapshots that is left.
-func (s *Service) restoreSnapshot(ctx context.Context, name string, result *ForgetResult) error {
+// restoreSnapshots gives each table whose snapshot was forgotten the last one that is left.
+func (s *Service) restoreSnapshots(ctx context.Context, result *ForgetResult) error {
 	rules, err := s.catalog().LoadRules(ctx)
 	if IsPassing(err) {
 		return err
 	}
-	if !rules.HasSnapshots() {
-		return nil
+	if !slices.ContainsFunc(result.Sources, rules.IsSnapshot) {
+		return nil // bad rules leave it to the sweep
 	}
-	uploads, err := s.uploadsFor(ctx, rules, name)
+	v, err := s.takeInventory(ctx)
 	if err != nil {
 		return err
 	}
-	for _, source := range slices.Backward(uploads) {
-		if !rules.IsSnapshot(source) {
+	for _, c := range v.contracts {
+		if !slices.ContainsFunc(result.Sources, func(source string) bool { return rules.MayFeed(source, c.Table) }) {
 			continue
 		}
-		restored, err := s.Arrived(ctx, Arrival{Path: source})
-		if IsPassing(err) {
+		if err := s.restoreSnapshot(ctx, c.Table, v.snapshots(c.Table), result); err != nil {
 			return err
 		}
-		if len(restored.Outputs) == 0 {
-			continue
-		}
-		if restored.Files[0].Status != fileUnchanged {
+	}
+	return nil
+}
+
+func (s *Service) restoreSnapshot(ctx context.Context, name string, candidates []string, result *ForgetResult) error {
+	for _, source := range candidates {
+		restored, err := s.Arrived(ctx, Arrival{Path: source})
+		switch {
+		case IsPassing(err):
+			return err
+		case err != nil:
+			result.Warnings = append(result.Warnings, table.Warnf(Explain(err).Code, "%v", err))
+		case restored.Files[0].Status == string(catalog.Published):
 			result.Warnings = append(result.Warnings, table.Warnf("snapshot-restored", "table %s now holds %s, the last file that is left", name, source))
+			return nil
+		default:
+			return nil // the table has this one, or a later one that was deleted
 		}
-		break
 	}
 	return nil
 }

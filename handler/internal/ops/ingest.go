@@ -30,15 +30,13 @@ type Arrival struct {
 
 // Ingest publishes one upload, or each that a glob matches, in order of name.
 func (s *Service) Ingest(ctx context.Context, req IngestRequest) (*IngestResult, error) {
+	result, named := newIngestResult(), !lake.IsGlob(req.Source)
 	sources, err := s.ingestSources(ctx, req.Source)
+	if req.Rebuild && (err == nil || Explain(err).Code == table.NotFound) { // a table outlives its sources
+		sources, err = s.rebuildAfresh(ctx, req.Source, result)
+	}
 	if err != nil {
 		return nil, err
-	}
-	result, named := newIngestResult(), !lake.IsGlob(req.Source)
-	if req.Rebuild {
-		if sources, err = s.rebuildAfresh(ctx, sources, result); err != nil {
-			return nil, err
-		}
 	}
 	var failures []error
 	for _, source := range sources {
@@ -115,7 +113,7 @@ func (e *effort) catchUp(ctx context.Context) {
 		return
 	}
 	for _, r := range receipts {
-		if r.Status == catalog.Waiting && r.Error.Code == Rebuilding && slices.ContainsFunc(e.rebuilt, func(name string) bool { return strings.HasPrefix(name, r.Table) }) {
+		if r.Status == catalog.Waiting && slices.ContainsFunc(e.rebuilt, r.Concerns) {
 			_, _ = e.Arrived(ctx, Arrival{Path: r.Source})
 		}
 	}
@@ -135,12 +133,17 @@ func (s *Service) GiveUp(ctx context.Context, path string) error {
 			return err
 		}
 		etag, err := lake.Version(ctx, s.Store, path)
-		if err != nil || etag == "" || etag == receipt.ETag && receipt.Status != catalog.Working {
+		isDealtWith := etag == receipt.ETag && receipt.Status != catalog.Working
+		if err != nil || etag == "" || isDealtWith {
+			return err
+		}
+		standing, _, err := s.standing(ctx, receipt)
+		if err != nil {
 			return err
 		}
 		rules, _ := s.catalog().LoadRules(ctx) // without them, the receipt only lacks the right table
-		receipt.ETag, receipt.Status, receipt.At = etag, catalog.Failed, s.Now().UTC()
-		receipt.Table, receipt.Rules, receipt.Warnings = rules.For(path, "").Table, rules.Fingerprint(path), nil
+		receipt.Stamp(catalog.Failed, etag, rules, s.Now())
+		receipt.SetOutputs(standing)
 		receipt.Error = table.Errorf(GaveUp, "%s: every try met a fault or was cut short; see the log, and then ingest it again", path)
 		if err := s.catalog().Save(ctx, receipt); err != nil {
 			return err

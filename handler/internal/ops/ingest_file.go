@@ -23,6 +23,7 @@ type ingestion struct {
 	rules   catalog.Rules
 	receipt *catalog.Receipt
 	in      *input
+	twins   []string // other sources that had the same content, newest first
 	result  *IngestResult
 }
 
@@ -47,7 +48,7 @@ func (j *ingestion) run(ctx context.Context) (*IngestResult, error) {
 }
 
 func (j *ingestion) attempt(ctx context.Context) (err error) {
-	j.result = newIngestResult()
+	j.result, j.twins = newIngestResult(), nil
 	var badRules error
 	if j.rules, badRules = j.cat.LoadRules(ctx); IsPassing(badRules) {
 		return badRules
@@ -56,51 +57,56 @@ func (j *ingestion) attempt(ctx context.Context) (err error) {
 		j.result.Files = []IngestedFile{{Source: j.Path, Status: fileInactive}}
 		return nil
 	}
+	// The receipt is read before the source, so it tells of no newer version.
 	if j.receipt, err = j.cat.LoadReceipt(ctx, j.Path); err != nil {
 		return err
 	}
-	j.in, err = j.openFile(ctx, lake.Info{Path: j.Path})
-	if unreadable, ok := errors.AsType[*fileError](err); ok && !IsPassing(err) {
-		j.in = &input{file: unreadable.file}
-	} else if errors.Is(err, lake.ErrNotFound) {
-		return cmp.Or(j.vanished(ctx), err)
-	} else if err != nil {
+	if err := j.tidy(ctx, j.receipt, j.written...); err != nil {
 		return err
+	}
+	in, obstacle := j.openFile(ctx, lake.Info{Path: j.Path})
+	switch unreadable, isKnown := errors.AsType[*fileError](obstacle); {
+	case obstacle == nil:
+		j.in, obstacle = in, badRules
+	case errors.Is(obstacle, lake.ErrNotFound):
+		return cmp.Or(j.vanished(ctx), obstacle)
+	case isKnown && !IsPassing(obstacle):
+		j.in = &input{file: unreadable.file}
+	default:
+		return obstacle
 	}
 	defer j.in.close()
-	if done, err := j.isDone(ctx, badRules == nil); err != nil {
+	switch done, err := j.isDone(ctx, j.Backfill && badRules == nil); {
+	case err != nil:
 		return err
-	} else if done {
+	case done:
 		return j.unchanged(ctx)
-	}
-	if err = cmp.Or(err, badRules); err != nil {
-		return j.conclude(ctx, j.receipt.Outputs, nil, err)
-	}
-	if j.in.weight() > lockedBytes && !j.locked {
+	case obstacle != nil:
+		return j.conclude(ctx, harvest{failure: obstacle})
+	case j.in.weight() > lockedBytes && !j.locked:
 		return errWantsLock
 	}
 	return j.publish(ctx)
 }
 
 // isDone reports whether this version needs no more work. One that was held back is always tried again.
-func (j *ingestion) isDone(ctx context.Context, knowsRules bool) (bool, error) {
+func (j *ingestion) isDone(ctx context.Context, followsRules bool) (bool, error) {
 	switch r := j.receipt; {
 	case r.ETag != j.in.file.ETag:
 		return false, nil
 	case r.Status == catalog.Forgotten:
 		return !j.named, nil
-	case r.Status != catalog.Published, j.Backfill && knowsRules && r.Rules != j.rules.Fingerprint(j.Path):
+	case r.Status != catalog.Published, len(r.Held) > 0:
+		return false, nil
+	case followsRules && r.Rules != j.rules.Fingerprint(j.Path):
 		return false, nil
 	}
 	present, err := j.present(ctx, j.Path, j.receipt.Outputs)
-	return err == nil && len(present) == len(j.receipt.Outputs), err
+	return len(present) == len(j.receipt.Outputs), err
 }
 
-// unchanged finishes whatever a worker that was killed after the receipt left undone.
+// unchanged reports what the receipt says, and finishes any registration that is pending.
 func (j *ingestion) unchanged(ctx context.Context) error {
-	if err := j.tidy(ctx); err != nil {
-		return err
-	}
 	for _, o := range j.receipt.Outputs {
 		contract, err := j.cat.LoadContract(ctx, o.Table)
 		if err == nil {
@@ -111,121 +117,78 @@ func (j *ingestion) unchanged(ctx context.Context) error {
 		}
 		j.count(o, contract)
 	}
-	status := string(j.receipt.Status)
-	if j.receipt.Status == catalog.Published {
-		status = fileUnchanged
+	if j.report(); j.receipt.Status == catalog.Published {
+		j.result.Files[0].Status = fileUnchanged
 	}
-	j.result.Files = []IngestedFile{{Source: j.Path, Status: status, Rows: j.receipt.Rows()}}
-	j.warn(j.receipt.Warnings)
 	return nil
-}
-
-// tidy removes the parts that a finished receipt does not list.
-func (j *ingestion) tidy(ctx context.Context) error {
-	loose := len(j.receipt.Loose)
-	if j.receipt.SetOutputs(j.receipt.Outputs, j.written...); len(j.receipt.Loose) > loose {
-		if err := j.cat.Save(ctx, j.receipt); err != nil {
-			return err
-		}
-	}
-	return j.removeLoose(ctx, j.receipt)
 }
 
 // vanished settles the receipt of a source that is gone. Its rows stay, those of an unfinished ingest too.
 func (j *ingestion) vanished(ctx context.Context) error {
 	r := j.receipt
-	if r.Status != catalog.Working && r.Status != catalog.Waiting {
-		return j.tidy(ctx)
+	if !r.Status.IsUnfinished() {
+		return nil
 	}
-	landed, err := j.present(ctx, j.Path, r.Loose)
-	if err != nil {
-		return err
-	}
-	r.SetOutputs(slices.Concat(r.Outputs, landed), j.written...)
-	r.Status, r.At, r.Error = catalog.Published, j.Now().UTC(), nil
-	if len(landed) == 0 {
-		r.Status, r.Error = catalog.Failed, table.Errorf(table.NotFound, "%s was deleted or moved before it was published; upload it again, or forget it", j.Path)
-	}
-	if err := j.cat.Save(ctx, r); err != nil {
-		return err
-	}
-	return j.removeLoose(ctx, r)
-}
-
-// publish offers each sheet, or the whole of another file, to its table. One that is held back stops no other.
-func (j *ingestion) publish(ctx context.Context) error {
-	ctx, done, err := awaitTurn(ctx, j.in.weight())
-	if err != nil {
-		return err
-	}
-	defer done()
-	j.in.hashed = true
-	destinations, err := j.destinations(ctx, j.rules, j.in)
-	if err != nil {
-		return j.conclude(ctx, j.receipt.Outputs, nil, err)
-	}
-	earlier := j.receipt.Outputs
-	var outputs []catalog.Output
-	var warnings []table.Warning
-	var failure error
-	for _, d := range destinations {
-		p := &publication{ingestion: j, destination: d}
-		switch err := p.run(ctx); {
-		case IsPassing(err):
-			return err
-		case err != nil:
-			failure = cmp.Or(failure, about(d.name(j.Path), err))
-		case p.output.Part != "":
-			outputs = append(outputs, p.output)
-		}
-		for _, w := range p.warnings {
-			if d.sheet != "" {
-				w.Message = "sheet " + d.sheet + ": " + w.Message
-			}
-			warnings = append(warnings, w)
-		}
-	}
-	for _, o := range earlier {
-		// While anything is held back, nothing old goes unless its replacement is in: a sheet may have been renamed.
-		if failure != nil && !slices.ContainsFunc(outputs, func(now catalog.Output) bool { return now.Is(o) || now.Sheet == o.Sheet }) {
-			outputs = append(outputs, o)
-		} else if o.Part != catalog.SnapshotPart {
-			j.result.ReplacedRows += o.Rows
-		}
-	}
-	if len(outputs) > 0 && failure == nil {
-		renamed, err := j.settleCopy(ctx)
-		if err != nil {
+	for _, o := range r.Parts() {
+		if _, err := j.contract(ctx, o.Table); err != nil { // a rebuild may have missed the part
 			return err
 		}
-		warnings = append(warnings, renamed...)
 	}
-	return j.conclude(ctx, outputs, warnings, failure)
+	outputs, isCurrent, err := j.standing(ctx, r)
+	if err != nil {
+		return err
+	}
+	// A workbook may have had more sheets.
+	if !isCurrent || outputs[0].Sheet != "" {
+		r.Stamp(catalog.Failed, r.ETag, j.rules, j.Now())
+		r.Error = table.Errorf(table.NotFound, "%s was deleted or moved before all of it was published; upload it again, or forget it", j.Path)
+		r.SetOutputs(outputs, j.written...)
+		return j.saveAndTidy(ctx, r)
+	}
+	j.in = &input{file: lake.Info{Path: j.Path, ETag: r.ETag}}
+	if err := j.sight(ctx, outputs[0]); err != nil {
+		return err
+	}
+	return j.conclude(ctx, harvest{outputs: outputs})
 }
 
 // conclude saves the receipt, and returns the failure.
-func (j *ingestion) conclude(ctx context.Context, outputs []catalog.Output, warnings []table.Warning, failure error) error {
-	if IsPassing(failure) {
-		return failure
+func (j *ingestion) conclude(ctx context.Context, h harvest) error {
+	if IsPassing(h.failure) {
+		return h.failure
 	}
 	r, before := j.receipt, *j.receipt
-	j.stamp(catalog.Published)
-	r.SetOutputs(outputs, j.written...)
-	if r.Warnings = warnings; failure != nil {
-		r.Error = Explain(about(j.Path, failure))
-		r.Status = statusFor(r.Error.Code)
-	} else if len(outputs) == 0 {
-		r.Status = catalog.Superseded
+	var kept []catalog.Output
+	if h.failure != nil {
+		// While anything is held back, nothing old goes unless its replacement is in: a sheet may have been renamed.
+		standing, _, err := j.standing(ctx, r)
+		if err != nil {
+			return err
+		}
+		kept = catalog.Unreplaced(standing, h.outputs)
+	}
+	if err := j.settleTwins(ctx, &h); err != nil {
+		return err
+	}
+	j.result.ReplacedRows += appendedRows(catalog.Unreplaced(r.Outputs, kept))
+	j.stamp(h.status())
+	r.SetOutputs(slices.Concat(h.outputs, kept), j.written...)
+	if r.Warnings, r.Held = h.warnings, h.held; h.failure != nil {
+		r.Error = Explain(about(j.Path, h.failure))
 	}
 	if err := j.cat.Save(ctx, r); err != nil {
 		return err
 	}
-	if failure != nil && r.Error.Code != Rebuilding && (before.ETag != r.ETag || before.Status != r.Status) {
+	if isNews := before.ETag != r.ETag || before.Status != r.Status; isNews && r.Error != nil && r.Error.Code != Rebuilding {
 		j.logUnpublished(r)
 	}
-	j.result.Files = []IngestedFile{{Source: j.Path, Status: string(r.Status), Rows: j.result.Rows, Error: r.Error}}
-	j.warn(warnings)
-	return cmp.Or(j.removeLoose(ctx, r), j.lookAgain(ctx), failure)
+	j.report()
+	return cmp.Or(j.tidy(ctx, r), j.lookAgain(ctx), h.failure)
+}
+
+// appendedRows leaves out snapshots, whose rows are counted by the one that replaces them.
+func appendedRows(outputs []catalog.Output) int64 {
+	return catalog.Rows(slices.DeleteFunc(slices.Clone(outputs), func(o catalog.Output) bool { return o.Part == catalog.SnapshotPart }))
 }
 
 // lookAgain covers a rebuild that ended, and caught up, just before this file's receipt said that it waits.
@@ -240,19 +203,7 @@ func (j *ingestion) lookAgain(ctx context.Context) error {
 }
 
 func (j *ingestion) stamp(status catalog.Status) {
-	r := j.receipt
-	r.Status, r.ETag, r.At, r.Error = status, j.in.file.ETag, j.Now().UTC(), nil
-	r.Table, r.Rules = j.rules.For(j.Path, "").Table, j.rules.Fingerprint(j.Path)
-}
-
-func statusFor(code table.Code) catalog.Status {
-	switch {
-	case catalog.IsAllowable(code), code == NeedsRebuild:
-		return catalog.Quarantined
-	case code == Rebuilding, code == RegistrationPending, code == catalog.BadRules:
-		return catalog.Waiting
-	}
-	return catalog.Failed
+	j.receipt.Stamp(status, j.in.file.ETag, j.rules, j.Now())
 }
 
 // count adds an output to the result.
@@ -262,8 +213,11 @@ func (j *ingestion) count(o catalog.Output, contract *catalog.Contract) {
 	j.result.Add(one)
 }
 
-func (j *ingestion) warn(warnings []table.Warning) {
-	for _, w := range warnings {
+// report adds the receipt to the result.
+func (j *ingestion) report() {
+	r := j.receipt
+	j.result.Files = []IngestedFile{{Source: j.Path, Status: string(r.Status), Rows: j.result.Rows, Error: r.Error}}
+	for _, w := range r.Warnings {
 		j.result.Warnings = append(j.result.Warnings, table.Warnf(w.Code, "%s: %s", j.Path, w.Message))
 	}
 }

@@ -23,17 +23,19 @@ type publication struct {
 	*ingestion
 	destination
 
-	contract *catalog.Contract
-	path     string
-	noted    string // the part's ETag, before the source was last seen to be current
-	outgoing []part // what a snapshot replaces
+	contract  *catalog.Contract
+	offeredTo catalog.Shape // the table's, as it was read
+	output    catalog.Output
+	noted     string // the ETag of the part that it replaces
+	outgoing  []part // all that a snapshot replaces
 
-	output   catalog.Output // zero unless it is published
-	warnings []table.Warning
+	isPublished bool
+	warnings    []table.Warning
 }
 
 var errReshapes = errors.New("the table's other parts would have to change")
 
+// run ends with no error and no part for a snapshot that a later one supersedes.
 func (p *publication) run(ctx context.Context) (err error) {
 	if p.contract, err = p.effort.contract(ctx, p.rule.Table); err != nil {
 		return err
@@ -41,54 +43,53 @@ func (p *publication) run(ctx context.Context) (err error) {
 	if !p.contract.Exists() {
 		p.contract.Milliseconds = p.Engine.Milliseconds
 	}
-	output := catalog.Output{Table: p.rule.Table, Sheet: p.sheet}
-	if output.Part, err = p.notePart(ctx); err != nil || output.Part == "" {
+	p.offeredTo = p.contract.Shape
+	p.output = catalog.Output{Table: p.rule.Table, Part: catalog.PartName(p.Path, p.sheet), Sheet: p.sheet, LoadTime: p.Now().UTC()}
+	if err := p.notePart(ctx); err != nil || slices.ContainsFunc(p.outgoing, func(old part) bool { return old.Source > p.Path }) {
 		return err
 	}
 	p.in.sheet = p.sheet
-	from := origin{Source: p.Path, ETag: p.in.file.ETag, Sheet: p.sheet, LoadTime: p.Now().UTC()}
-	o := newOffer(from, p.rule, p.contract.Shape, func(ctx context.Context) (*rows, error) {
-		return p.in.read(ctx, p.rule.Options, p.Layout.Rejects(p.Layout.Table(output.Table)+"/"+catalog.Label(p.Path, p.sheet)))
+	from := origin{Source: p.Path, ETag: p.in.file.ETag, Sheet: p.sheet, LoadTime: p.output.LoadTime}
+	o := newOffer(from, p.rule, p.offeredTo, func(ctx context.Context) (*rows, error) {
+		return p.in.read(ctx, p.rule.Options, p.rejectsFile())
 	})
 	defer o.abort()
-	staged, err := o.conversion(p.Store, p.path, p.accept).Write(ctx)
+	staged, err := o.conversion(p.Store, p.partFile(), p.accept).Write(ctx)
 	if errors.Is(err, errReshapes) {
 		return p.widen(ctx, o.fit)
 	} else if err != nil {
 		return err
 	}
 	defer staged.Abort()
-	output.Rows, output.RejectedRows = staged.Survey.Rows, o.last.rejected
+	if p.output.Rows, p.output.RejectedRows = staged.Survey.Rows, o.last.rejected; p.output.RejectedRows > 0 {
+		p.output.Rejects = p.rejectsFile()
+	}
 	if err := p.agree(ctx, o.fit, staged); err != nil {
 		return err
 	}
-	return p.commit(ctx, o, staged, output)
+	return p.commit(ctx, o, staged)
 }
 
-// notePart chooses the part's name, and notes its version. It is empty for a snapshot that a later one supersedes.
-func (p *publication) notePart(ctx context.Context) (name string, err error) {
-	folder := p.Layout.Folder(p.contract)
-	if name = catalog.Label(p.Path, p.sheet) + ".parquet"; p.rule.Mode == catalog.Snapshot {
-		name = catalog.SnapshotPart
-		p.outgoing, err = p.readParts(ctx, folder)
-		if err != nil || slices.ContainsFunc(p.outgoing, func(old part) bool { return old.Source > p.Path }) {
-			return "", err
-		}
-		if at := slices.IndexFunc(p.outgoing, func(old part) bool { return old.name() == name }); at >= 0 {
+func (p *publication) partFile() string { return p.Layout.Folder(p.contract) + "/" + p.output.Part }
+
+func (p *publication) rejectsFile() string {
+	return p.Layout.Rejects(p.Layout.Table(p.rule.Table) + "/" + catalog.Label(p.Path, p.sheet))
+}
+
+// notePart notes what the part replaces. One that the receipt does not list is taken not to exist:
+// if it does, the commit fails, and the next attempt finds it listed.
+func (p *publication) notePart(ctx context.Context) (err error) {
+	switch {
+	case p.rule.Mode == catalog.Snapshot:
+		p.output.Part = catalog.SnapshotPart
+		p.outgoing, err = p.readParts(ctx, p.Layout.Folder(p.contract))
+		if at := slices.IndexFunc(p.outgoing, func(old part) bool { return old.name() == catalog.SnapshotPart }); at >= 0 {
 			p.noted = p.outgoing[at].file.ETag
 		}
-	} else if p.noted, err = lake.Version(ctx, p.Store, folder+"/"+name); err != nil {
-		return "", err
+	case p.receipt.Lists(p.output):
+		p.noted, err = lake.Version(ctx, p.Store, p.partFile())
 	}
-	if p.path = folder + "/" + name; p.noted == "" {
-		return name, nil
-	}
-	// The noted part may be from a version of the source that is newer than the one that is open.
-	current, err := lake.Version(ctx, p.Store, p.Path)
-	if err == nil && current != p.in.file.ETag {
-		err = lake.ErrChanged
-	}
-	return name, err
+	return err
 }
 
 func (p *publication) accept(fit *catalog.Fit) error {
@@ -105,7 +106,7 @@ func (p *publication) accept(fit *catalog.Fit) error {
 func (p *publication) widen(ctx context.Context, fit *catalog.Fit) error {
 	const usualLimit = 1 << 30
 	name, why := p.contract.Table, strings.Join(fit.Reshapes, ", and ")
-	if refusal := p.refused[name]; refusal != nil {
+	if refusal := p.begun[name]; refusal != nil {
 		return table.Errorf(Explain(refusal).Code, "%s, but table %s cannot be rebuilt so: %v", why, name, refusal)
 	}
 	var size int64
@@ -119,7 +120,11 @@ func (p *publication) widen(ctx context.Context, fit *catalog.Fit) error {
 		}
 	}
 	p.contract.BeginRebuild(fit.Shape.Reopened(), false)
-	return cmp.Or(p.cat.Save(ctx, p.contract), error(frozenError{name}))
+	if err := p.cat.Save(ctx, p.contract); err != nil {
+		return err
+	}
+	p.begun[name] = nil
+	return frozenError{name}
 }
 
 // shellQuote keeps a path one word in a command that a person may paste.
@@ -145,32 +150,37 @@ func (p *publication) agree(ctx context.Context, fit *catalog.Fit, staged *parqu
 	if !slices.ContainsFunc(fit.Plan, tooNarrow) {
 		return nil
 	}
-	if c, err = p.register(ctx, c); err != nil {
+	if c, err = p.reconcile(ctx, c.Table, false); err != nil {
 		return err
 	}
-	if at := slices.IndexFunc(fit.Plan, tooNarrow); at >= 0 && c.Generation == p.contract.Generation {
-		return table.Errorf(RegistrationPending, "column %s has to be widened in SQL first, and the next ingest or sweep tries again: %s",
+	if c.Generation != p.contract.Generation {
+		return lake.ErrChanged
+	}
+	if at := slices.IndexFunc(fit.Plan, tooNarrow); at >= 0 {
+		return table.Errorf(RegistrationPending, "column %s has to be widened in SQL first, and the next sweep tries again: %s",
 			fit.Plan[at].Name, c.Registration.Pending)
 	}
 	return nil
 }
 
-func (p *publication) commit(ctx context.Context, o *offer, staged *parquetfile.Staged, output catalog.Output) (err error) {
-	if output.RejectedRows > 0 {
-		output.Rejects = o.last.path
-	}
-	if err := p.announce(ctx, output); err != nil {
+func (p *publication) commit(ctx context.Context, o *offer, staged *parquetfile.Staged) error {
+	oldRejects, err := p.noteRejects(ctx)
+	if err != nil {
 		return err
 	}
+	if err := p.announce(ctx); err != nil {
+		return err
+	}
+	p.written = append(p.written, p.output)
+	o.last.guard = lake.IfStill(oldRejects.ETag)
 	_, setAside, err := o.last.commitRejects()
 	if err != nil {
 		return err
 	}
-	p.written = append(p.written, output)
 	if _, err := staged.Commit(lake.IfStill(p.noted)); err != nil {
 		return err
 	}
-	if err := p.removeReplaced(ctx, output); err != nil {
+	if err := p.removeReplaced(ctx, oldRejects); err != nil {
 		return err
 	}
 	contract, err := p.confirmGeneration(ctx, p.contract)
@@ -180,57 +190,52 @@ func (p *publication) commit(ctx context.Context, o *offer, staged *parquetfile.
 	if err != nil {
 		return err
 	}
-	p.output, p.warnings = output, slices.Concat(o.last.Warnings(), setAside, o.fit.Warnings)
-	p.count(output, contract)
+	p.isPublished, p.warnings = true, slices.Concat(o.last.Warnings(), setAside, o.fit.Warnings)
+	p.count(p.output, contract)
 	return nil
 }
 
-// announce puts a part in the receipt before it exists, and notes who had the same content before.
-func (p *publication) announce(ctx context.Context, output catalog.Output) (err error) {
+// noteRejects finds the file of an earlier version's bad rows, if there may be one.
+func (p *publication) noteRejects(ctx context.Context) (file lake.Info, err error) {
+	file.Path = p.rejectsFile()
+	isListed := slices.ContainsFunc(p.receipt.Parts(), func(o catalog.Output) bool { return o.Rejects == file.Path })
+	if isListed || p.rule.MaxBadRows > 0 {
+		file.ETag, err = lake.Version(ctx, p.Store, file.Path)
+	}
+	return file, err
+}
+
+// announce puts the part in the receipt before it is written. A rival with a newer version of the source would have
+// done so too, so if the receipt is still the one that was read, nothing that was noted is that rival's.
+func (p *publication) announce(ctx context.Context) (err error) {
 	r, digest := p.receipt, hex.EncodeToString(p.in.digest)
-	sighting, copyOf := new(catalog.Sighting), r.CopyOf
-	if r.Digest != digest {
-		copyOf = ""
-	}
-	isSighted := output.Rows > 0 && output.Part != catalog.SnapshotPart
-	if isSighted {
-		if sighting, err = p.cat.LoadSighting(ctx, output.Table, digest); err != nil {
-			return err
-		}
-		if sighting.Source != p.Path && r.Digest != digest {
-			copyOf = sighting.Source
-		}
-	}
-	isListed := slices.ContainsFunc(r.Outputs, output.Is) || r.Status == catalog.Working && slices.ContainsFunc(r.Loose, output.Is)
-	if needsSaving := !isListed || copyOf != r.CopyOf && copyOf != ""; needsSaving {
+	if r.Status == catalog.Working && r.ETag == p.in.file.ETag && r.Lists(p.output) {
+		err = p.cat.Confirm(ctx, r) // to save it again would undo a second delivery of this very version
+	} else {
 		p.stamp(catalog.Working)
-		r.SetOutputs(r.Outputs, output)
-		r.Digest, r.CopyOf = digest, copyOf
+		r.SetOutputs(r.Outputs, p.output)
+		r.Digest = digest
 		err = p.cat.Save(ctx, r)
 	}
-	if r.Digest, r.CopyOf = digest, copyOf; err != nil || !isSighted || sighting.Source == p.Path {
+	if err != nil {
 		return err
 	}
-	sighting.Source = p.Path
-	return p.cat.Save(ctx, sighting)
+	return p.sight(ctx, p.output)
 }
 
 // removeReplaced removes what the new part leaves without a purpose.
-func (p *publication) removeReplaced(ctx context.Context, output catalog.Output) error {
+func (p *publication) removeReplaced(ctx context.Context, oldRejects lake.Info) error {
+	var files []lake.Info
 	for _, old := range p.outgoing {
-		if old.Source != p.Path || old.name() == output.Part {
+		if old.name() == catalog.SnapshotPart || old.Source != p.Path { // its own appended rows are counted from its receipt
 			p.result.ReplacedRows += old.rows
 		}
-		if old.name() != output.Part {
-			if err := p.Store.Delete(ctx, old.file.Path, lake.IfStill(old.file.ETag)); err != nil {
-				return err
-			}
+		if old.name() != catalog.SnapshotPart {
+			files = append(files, old.file)
 		}
 	}
-	for _, old := range p.receipt.Outputs {
-		if old.Is(output) && old.Rejects != "" && output.Rejects == "" {
-			return p.Store.Delete(ctx, old.Rejects, lake.Always)
-		}
+	if p.output.Rejects == "" {
+		files = append(files, oldRejects)
 	}
-	return nil
+	return p.removeVersions(ctx, files...)
 }

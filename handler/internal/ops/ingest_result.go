@@ -54,7 +54,11 @@ func (r *IngestResult) Add(other *IngestResult) {
 	r.RejectedRows += other.RejectedRows
 	r.ReplacedRows += other.ReplacedRows
 	r.Files = append(r.Files, other.Files...)
-	r.Warnings = append(r.Warnings, other.Warnings...)
+	for _, w := range other.Warnings {
+		if w.Code != RegistrationPending || !slices.Contains(r.Warnings, w) { // which each file of the table would repeat
+			r.Warnings = append(r.Warnings, w)
+		}
+	}
 	stale := len(r.Outputs) // from here on, an output may be in an older folder
 	r.Outputs = append(r.Outputs, other.Outputs...)
 	for _, t := range other.Tables {

@@ -45,9 +45,16 @@ func (s *Service) destinations(ctx context.Context, rules catalog.Rules, in *inp
 				route.Table = own
 			}
 		}
-		if route.IsActive() {
-			all = append(all, destination{sheet, route.Rule})
+		if !route.IsActive() {
+			continue
 		}
+		for _, other := range all {
+			if other.rule.Table == route.Table && (other.rule.Mode == catalog.Snapshot || route.Mode == catalog.Snapshot) {
+				return nil, table.Errorf(table.BadFormat, "its sheets %s and %s both go to table %s, but a snapshot is one sheet; "+
+					"give each a table of its own, or use mode: append", table.Quote(other.sheet), table.Quote(sheet), route.Table)
+			}
+		}
+		all = append(all, destination{sheet, route.Rule})
 	}
 	return all, nil
 }

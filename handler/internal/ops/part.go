@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/parquet-go/parquet-go/format"
+
 	"sluice/handler/internal/catalog"
 	"sluice/handler/internal/lake"
 	"sluice/handler/internal/parallel"
@@ -41,8 +43,9 @@ func (o origin) metadata() map[string]string {
 
 // part is one file of a table.
 type part struct {
-	file lake.Info
-	rows int64
+	file  lake.Info
+	rows  int64
+	empty []string // the columns that hold only nulls
 	origin
 }
 
@@ -53,11 +56,23 @@ func (s *Service) readPart(ctx context.Context, file lake.Info) (part, error) {
 	if err != nil {
 		return part{}, err
 	}
-	p := part{file, footer.NumRows, origin{Source: parquetfile.Lookup(footer, sourceKey), ETag: parquetfile.Lookup(footer, etagKey)}}
+	p := part{file, footer.NumRows, emptyColumns(footer), origin{Source: parquetfile.Lookup(footer, sourceKey), ETag: parquetfile.Lookup(footer, etagKey)}}
 	if json.Unmarshal([]byte(parquetfile.Lookup(footer, originKey)), &p.origin) != nil || p.Version > catalog.FormatVersion {
 		return p, table.Errorf(catalog.BadState, "%s is no part that this sluice wrote; move it out of the table's folder", file.Path)
 	}
 	return p, nil
+}
+
+func emptyColumns(footer *format.FileMetaData) (names []string) {
+	for i, column := range footer.Schema[1:] {
+		hasValues := func(g format.RowGroup) bool {
+			return i >= len(g.Columns) || g.Columns[i].MetaData.Statistics.NullCount < g.NumRows
+		}
+		if !slices.ContainsFunc(footer.RowGroups, hasValues) {
+			names = append(names, column.Name)
+		}
+	}
+	return names
 }
 
 // listParts lists a generation's files, less those that engines skip.
@@ -90,14 +105,23 @@ func (s *Service) findPart(ctx context.Context, contract *catalog.Contract, sour
 	return file, nil
 }
 
+// locate is findPart in the table as it is now.
+func (s *Service) locate(ctx context.Context, source string, o catalog.Output) (lake.Info, error) {
+	contract, err := s.catalog().LoadContract(ctx, o.Table)
+	if err != nil {
+		return lake.Info{}, err
+	}
+	file, err := s.findPart(ctx, contract, source, o)
+	if err == nil && file.ETag == "" {
+		err = s.catalog().Confirm(ctx, contract) // a rebuild may just have moved it
+	}
+	return file, err
+}
+
 // present keeps the outputs that are in their tables.
 func (s *Service) present(ctx context.Context, source string, outputs []catalog.Output) (found []catalog.Output, _ error) {
 	for _, o := range outputs {
-		contract, err := s.catalog().LoadContract(ctx, o.Table)
-		if err != nil {
-			return nil, err
-		}
-		if file, err := s.findPart(ctx, contract, source, o); err != nil {
+		if file, err := s.locate(ctx, source, o); err != nil {
 			return nil, err
 		} else if file.ETag != "" {
 			found = append(found, o)
@@ -106,45 +130,26 @@ func (s *Service) present(ctx context.Context, source string, outputs []catalog.
 	return found, nil
 }
 
-// removeLoose removes the parts that a saved receipt has let go of. A worker that wants one of them
-// back changes the receipt before it writes, so a part is only removed as it was while the receipt stood.
-func (e *effort) removeLoose(ctx context.Context, receipt *catalog.Receipt) error {
-	if len(receipt.Loose) == 0 {
-		return nil
+// standing lists the parts that a source has in its tables, as their footers tell it, since a worker may have
+// written some and been killed. It reports whether any is of the version that the receipt names.
+func (s *Service) standing(ctx context.Context, r *catalog.Receipt) (outputs []catalog.Output, isCurrent bool, _ error) {
+	known := r.Outputs
+	if r.Status == catalog.Working {
+		known = r.Parts()
 	}
-	for _, o := range receipt.Loose {
-		contract, err := e.contract(ctx, o.Table)
-		if known, ok := errors.AsType[*table.Error](err); ok && known.Code == Rebuilding {
-			return table.Errorf(table.Unavailable, "%s", known.Message)
-		} else if err != nil {
-			return err
-		}
-		file, err := e.findPart(ctx, contract, receipt.Source, o)
-		if err == nil && file.ETag != "" {
-			if err = e.cat.Confirm(ctx, receipt); err == nil {
-				err = e.Store.Delete(ctx, file.Path, lake.IfStill(file.ETag))
-			}
-		}
-		if err == nil {
-			_, err = e.confirmGeneration(ctx, contract)
-		}
-		if err == nil && o.Rejects != "" {
-			err = e.Store.Delete(ctx, o.Rejects, lake.Always)
-		}
+	for _, o := range known {
+		file, err := s.locate(ctx, r.Source, o)
 		if err != nil {
-			return err
+			return nil, false, err
+		} else if file.ETag == "" {
+			continue
 		}
+		p, err := s.readPart(ctx, file)
+		if err != nil {
+			return nil, false, err
+		}
+		o.Rows, o.LoadTime, isCurrent = p.rows, p.LoadTime, isCurrent || p.ETag == r.ETag
+		outputs = append(outputs, catalog.Unreplaced([]catalog.Output{o}, outputs)...)
 	}
-	receipt.Loose = nil
-	return e.cat.Save(ctx, receipt)
-}
-
-// withdraw takes all of a source's rows out, and leaves its receipt with this status.
-func (e *effort) withdraw(ctx context.Context, receipt *catalog.Receipt, status catalog.Status) error {
-	receipt.Status, receipt.At, receipt.Error, receipt.Warnings, receipt.CopyOf = status, e.Now().UTC(), nil, nil, ""
-	receipt.SetOutputs(nil)
-	if err := e.cat.Save(ctx, receipt); err != nil {
-		return err
-	}
-	return e.removeLoose(ctx, receipt)
+	return outputs, isCurrent, nil
 }

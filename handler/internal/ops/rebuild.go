@@ -15,36 +15,44 @@ import (
 	"sluice/handler/internal/table"
 )
 
-// rebuildAfresh rebuilds each table that the sources feed. It returns them with those tables' other
-// uploads, since the rebuild may have made room for a file or read it by a new rule.
-func (s *Service) rebuildAfresh(ctx context.Context, sources []string, result *IngestResult) ([]string, error) {
+// rebuildAfresh rebuilds each table that the sources feed, or fed until they were deleted. It returns them with
+// those tables' other uploads, since the rebuild may have made room for a file or read it by a new rule.
+func (s *Service) rebuildAfresh(ctx context.Context, pattern string, result *IngestResult) (sources []string, _ error) {
+	v, err := s.takeInventory(ctx)
+	if err = cmp.Or(err, v.badRules); err != nil {
+		return nil, err
+	}
+	asked := slices.DeleteFunc(v.sources(), func(source string) bool { return !isMeant(pattern, source) })
+	if len(asked) == 0 {
+		return nil, table.Errorf(table.NotFound, "%s matches no upload under %s/, and none that was ingested", table.Quote(pattern), s.Layout.Landing)
+	}
 	e := s.newEffort()
-	rules, err := e.cat.LoadRules(ctx)
-	if err != nil {
-		return nil, err
-	}
-	contracts, err := e.cat.Contracts(ctx)
-	if err != nil {
-		return nil, err
-	}
-	all := slices.Clone(sources)
-	for _, c := range contracts {
-		if !slices.ContainsFunc(sources, func(source string) bool { return rules.MayFeed(source, c.Table) }) {
+	var tables []string
+	for _, c := range v.contracts {
+		if !slices.ContainsFunc(asked, func(source string) bool { return v.feeds(source, c.Table) }) {
 			continue
 		}
 		if c, err = e.rebuildNow(ctx, c.Table); err != nil {
 			return nil, err
 		}
+		tables = append(tables, c.Table)
 		result.Add(s.tableResult(c))
-		uploads, err := s.uploadsFor(ctx, rules, c.Table)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, uploads...)
 	}
 	result.Warnings = append(result.Warnings, e.warnings...)
-	slices.Sort(all)
-	return slices.Compact(all), nil
+	if v, err = s.takeInventory(ctx); err != nil { // with what has arrived meanwhile
+		return nil, err
+	}
+	for _, file := range v.uploads {
+		if isMeant(pattern, file.Path) || slices.ContainsFunc(tables, func(name string) bool { return v.feeds(file.Path, name) }) {
+			sources = append(sources, file.Path)
+		}
+	}
+	return sources, nil
+}
+
+// isMeant reports whether a request's path or glob stands for a source.
+func isMeant(pattern, source string) bool {
+	return pattern == source || lake.IsGlob(pattern) && lake.Match(pattern, source)
 }
 
 // uploadsFor lists the uploads that may feed a table, in order of path.
@@ -110,7 +118,7 @@ func (e *effort) rebuild(ctx context.Context, name string) error {
 			outgrown++
 			err = r.amend(ctx, func(c *catalog.Contract) { c.BeginRebuild(c.Next.Shape, c.Next.Afresh) })
 		case err != nil && (!IsPassing(err) || errors.Is(err, errOutgrown)):
-			return cmp.Or(r.amend(ctx, (*catalog.Contract).AbandonRebuild), err)
+			return cmp.Or(r.abandon(ctx), err)
 		}
 		if err != nil {
 			return err
@@ -143,6 +151,14 @@ func (r *rebuilder) step(ctx context.Context) (err error) {
 		return err
 	}
 	return r.amend(ctx, func(c *catalog.Contract) { c.Next.Shape, c.Next.Settled = shape, true })
+}
+
+func (r *rebuilder) abandon(ctx context.Context) error {
+	if err := r.amend(ctx, (*catalog.Contract).AbandonRebuild); err != nil {
+		return err
+	}
+	_, err := r.reconcile(ctx, r.contract.Table, true) // removes what was built
+	return err
 }
 
 // amend changes the contract, unless another worker has taken the rebuild further.
@@ -182,12 +198,33 @@ func (r *rebuilder) build(ctx context.Context, parts []lake.Info) error {
 	if err != nil {
 		return err
 	}
-	if err := r.amend(ctx, func(c *catalog.Contract) { c.Generation, c.Shape, c.Next = next.Generation, next.Shape, nil }); err != nil {
+	switched := false
+	err = r.amend(ctx, func(c *catalog.Contract) {
+		c.Generation, c.Shape, c.Next, switched = next.Generation, next.Shape, nil, true
+	})
+	if err != nil {
 		return err
+	}
+	if !switched {
+		return r.makeAmends(ctx)
 	}
 	r.report(len(parts), len(slices.DeleteFunc(recast, func(was bool) bool { return !was })))
 	_, err = r.reconcile(ctx, old.Table, false)
 	return err
+}
+
+// makeAmends follows a build that another worker finished first, after this one lost its lock. It may have written
+// parts that had been forgotten by then, or into a folder that had been cleared.
+func (r *rebuilder) makeAmends(ctx context.Context) error {
+	c, err := r.reconcile(ctx, r.contract.Table, true)
+	if err != nil {
+		return err
+	}
+	parts, err := r.readParts(ctx, r.Layout.Folder(c))
+	for _, p := range parts {
+		err = cmp.Or(err, unlessBusy(r.removeStray(ctx, c.Table, p)))
+	}
+	return unlessBusy(err)
 }
 
 func (r *rebuilder) rewrite(ctx context.Context, m *tableMember, target string) error {

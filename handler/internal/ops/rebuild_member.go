@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"sluice/handler/internal/catalog"
@@ -64,24 +65,45 @@ func (r *rebuilder) ruleFor(p part) catalog.Rule {
 }
 
 func (r *rebuilder) recast(p part, rule catalog.Rule, shape catalog.Shape) *offer {
-	var audits []string
-	for _, c := range r.contract.Audited().Columns {
-		audits = append(audits, c.Name)
-	}
 	rule.Newlines = table.KeepNewlines // those that were to go are gone
+	options := rule.Options
+	options.Rename = maps.Clone(rule.Rename)
+	maps.DeleteFunc(options.Rename, func(from, to string) bool { return p.Options.Rename[from] == to }) // done already
+	leftOut := r.emptyHalves(p, options.Rename)
+	for _, c := range r.contract.Audited().Columns {
+		leftOut = append(leftOut, c.Name)
+	}
+	headers := map[string]string{}
+	for _, c := range r.contract.Columns {
+		headers[c.Name] = c.Source
+	}
 	return newOffer(p.origin, rule, shape, func(ctx context.Context) (*rows, error) {
-		source, err := parquetfile.Open(ctx, r.Store, p.file, audits...)
+		source, err := parquetfile.Open(ctx, r.Store, p.file, leftOut...)
 		if err != nil {
 			return nil, err
 		}
 		columns := slices.Clone(source.Columns())
 		for i, c := range columns {
-			if at := slices.IndexFunc(r.contract.Columns, func(has catalog.Column) bool { return has.Name == c.Name }); at >= 0 {
-				columns[i].Source = r.contract.Columns[at].Source
-			}
+			columns[i].Source = headers[c.Name]
 		}
-		return r.newRows(ctx, headed{source, columns}, rule.Options, "")
+		return r.newRows(ctx, headed{source, columns}, options, "")
 	})
+}
+
+// emptyHalves serves a rename that joins two of the table's columns. A part has both, though its source had one.
+func (r *rebuilder) emptyHalves(p part, rename map[string]string) (names []string) {
+	columns := r.contract.Plain()
+	for old, name := range rename {
+		from, to := table.Find(columns, old), table.Find(columns, name)
+		switch {
+		case from < 0 || to < 0 || from == to:
+		case slices.Contains(p.empty, columns[from].Name):
+			names = append(names, columns[from].Name)
+		case slices.Contains(p.empty, columns[to].Name):
+			names = append(names, columns[to].Name)
+		}
+	}
+	return names
 }
 
 // headed is a part's rows under the headers that its table knows, by which columns are matched.

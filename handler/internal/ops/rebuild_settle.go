@@ -14,42 +14,36 @@ import (
 // settle finds one shape for all of a table's parts. Afresh, it also makes room for each upload that
 // is not in the table and would only widen it; the causes of a quarantine still keep a file out.
 func (r *rebuilder) settle(ctx context.Context, parts []lake.Info) (catalog.Shape, error) {
-	start := r.contract.Next.Shape
 	if !r.contract.Next.Afresh {
-		f := &folding{shape: start, keepsHabits: true}
+		f := &folding{shape: r.contract.Next.Shape, keepsHabits: true}
 		err := r.foldParts(ctx, f, parts)
 		return f.shape, err
 	}
-	start = r.contract.Remembered()
+	start := r.contract.Remembered()
 	start.Milliseconds = r.Engine.Milliseconds
-	// What a late source proves or declares bears on the earlier ones, so then all are read a second time.
-	for round := 1; ; round++ {
-		f := &folding{shape: start}
-		if err := r.foldParts(ctx, f, parts); err != nil {
+	f := &folding{shape: start}
+	if err := r.foldAll(ctx, f, parts); err != nil {
+		return start, err
+	}
+	// What a late source declares or proves bears on the earlier ones, so then all are read a second time.
+	learnt := f.shape.Bare()
+	if len(learnt.Since(start)) > 0 || f.doubted && learnt.Habits != start.Habits {
+		f = &folding{shape: learnt, keepsDeclared: true}
+		if err := r.foldAll(ctx, f, parts); err != nil {
 			return start, err
-		}
-		if err := r.foldOutsiders(ctx, f); err != nil {
-			return start, err
-		}
-		learnt := f.shape.Bare()
-		switch changes := learnt.Since(start); {
-		case len(f.shape.Columns) == len(f.shape.Audited().Columns):
-			return r.contract.Shape, nil // there is no source to go by
-		case round == 1 && (len(changes) > 0 || f.doubted && learnt.Habits != start.Habits):
-			start = learnt
-		case len(changes) > 0:
-			return start, table.Errorf(catalog.BadRules, "the rules for table %s declare different types (%s); make them agree", r.contract.Table, changes[0])
-		default:
-			return f.shape.Like(r.contract.Shape), nil
 		}
 	}
+	if len(f.shape.Columns) == len(f.shape.Audited().Columns) {
+		return r.contract.Shape, nil // there is no source to go by
+	}
+	return f.shape.Like(r.contract.Shape), nil
 }
 
 // folding is a shape that takes in one source after another.
 type folding struct {
-	shape       catalog.Shape
-	keepsHabits bool
-	doubted     bool
+	shape                      catalog.Shape
+	keepsHabits, keepsDeclared bool
+	doubted                    bool // other habits would give some source other values
 }
 
 // surveyedOffer is an offer whose every value has been seen.
@@ -60,12 +54,18 @@ type surveyedOffer struct {
 
 func (o *offer) surveyed(ctx context.Context) (*surveyedOffer, error) {
 	survey, err := o.conversion(nil, "", nil).Survey(ctx)
-	return &surveyedOffer{o, survey}, err
+	if err != nil {
+		return nil, err
+	}
+	return &surveyedOffer{o, survey}, nil
 }
 
 func (f *folding) take(o *surveyedOffer) error {
 	if err := o.fitTo(f.shape, o.survey); err != nil {
 		return about(o.Source, err)
+	}
+	if changes := o.fit.Shape.Bare().Since(f.shape.Bare()); f.keepsDeclared && len(changes) > 0 {
+		return table.Errorf(catalog.BadRules, "the rules for %s and for the table's other files declare different types (%s); make them agree", o.Source, changes[0])
 	}
 	if f.keepsHabits {
 		o.fit.Shape.Habits = f.shape.Habits
@@ -95,8 +95,12 @@ func (r *rebuilder) foldParts(ctx context.Context, f *folding, parts []lake.Info
 	return nil
 }
 
-// foldOutsiders takes in the uploads whose newest version is not in the table. One that does not fit is left to its own ingest.
-func (r *rebuilder) foldOutsiders(ctx context.Context, f *folding) error {
+// foldAll takes in the parts, and then the uploads whose newest version is not in the table.
+// One of those that does not fit is left to its own ingest.
+func (r *rebuilder) foldAll(ctx context.Context, f *folding, parts []lake.Info) error {
+	if err := r.foldParts(ctx, f, parts); err != nil {
+		return err
+	}
 	uploads, err := r.uploadsFor(ctx, r.rules, r.contract.Table)
 	if err != nil {
 		return err
@@ -115,9 +119,13 @@ func (r *rebuilder) foldOutsider(ctx context.Context, f *folding, source string)
 		return err
 	}
 	file, err := r.Store.Stat(ctx, source)
-	isMember := receipt.Status == catalog.Published && slices.ContainsFunc(receipt.Outputs, func(o catalog.Output) bool { return o.Table == r.contract.Table })
-	if err != nil || file.ETag == receipt.ETag && (isMember || receipt.Status == catalog.Forgotten || receipt.Status == catalog.Superseded) {
+	if err != nil {
 		return err
+	}
+	isMember := receipt.Status == catalog.Published && receipt.Feeds(r.contract.Table)
+	staysOut := receipt.Status == catalog.Forgotten || receipt.Status == catalog.Superseded
+	if file.ETag == receipt.ETag && (isMember || staysOut) {
+		return nil
 	}
 	in, err := r.openFile(ctx, file)
 	if err != nil {

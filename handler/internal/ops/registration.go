@@ -3,7 +3,6 @@ package ops
 import (
 	"context"
 	"errors"
-	"maps"
 	"strings"
 	"time"
 
@@ -55,16 +54,29 @@ func (s *Service) register(ctx context.Context, c *catalog.Contract) (*catalog.C
 	if s.isRegistered(c) {
 		return c, nil
 	}
-	return s.reconcile(ctx, c.Table, false)
+	if c.Registration.Pending == "" {
+		return s.reconcile(ctx, c.Table, false)
+	}
+	// While the engine is down, one worker at a time tries it, and the others do not queue up to fail as slowly.
+	held, release, err := s.Store.TryLock(ctx, s.Layout.Lock("register", c.Table))
+	if err != nil {
+		return c, unlessBusy(err)
+	}
+	defer release()
+	return s.reconcileLocked(held, c.Table, false)
 }
 
 // reconcile is register for a table's current contract. With distrust, it checks even what is recorded as done.
-func (s *Service) reconcile(ctx context.Context, name string, distrust bool) (c *catalog.Contract, err error) {
+func (s *Service) reconcile(ctx context.Context, name string, distrust bool) (*catalog.Contract, error) {
 	held, release, err := lake.Lock(ctx, s.Store, s.Layout.Lock("register", name))
 	if err != nil {
 		return nil, err
 	}
 	defer release()
+	return s.reconcileLocked(held, name, distrust)
+}
+
+func (s *Service) reconcileLocked(held context.Context, name string, distrust bool) (c *catalog.Contract, err error) {
 	err = retryLost(held, func() (err error) {
 		if c, err = s.catalog().LoadContract(held, name); err != nil || !distrust && s.isRegistered(c) {
 			return err
@@ -75,7 +87,7 @@ func (s *Service) reconcile(ctx context.Context, name string, distrust bool) (c 
 		if err != nil {
 			return err
 		}
-		if was := c.Registration; now.Done == was.Done && now.Pending == was.Pending && now.InSQL == was.InSQL && maps.Equal(now.Widths, was.Widths) {
+		if now.Equal(c.Registration) {
 			return s.catalog().Confirm(held, c)
 		}
 		c.Registration = now

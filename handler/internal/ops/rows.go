@@ -72,6 +72,7 @@ type rejects struct {
 	store   lake.Store
 	path    string
 	allowed int64
+	guard   lake.Condition // of the commit
 
 	rejected int64
 	first    table.Reject
@@ -115,7 +116,7 @@ func (r *rejects) commitRejects() (path string, _ []table.Warning, _ error) {
 	if err := r.buffer.Flush(); err != nil {
 		return "", nil, err
 	}
-	_, err := r.upload.Commit(lake.Always)
+	_, err := r.upload.Commit(r.guard)
 	warning.Message += " (see " + r.path + ")"
 	return r.path, []table.Warning{warning}, err
 }

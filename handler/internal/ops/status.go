@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"sluice/handler/internal/catalog"
+	"sluice/handler/internal/lake"
 	"sluice/handler/internal/parallel"
 	"sluice/handler/internal/table"
 )
@@ -57,16 +58,12 @@ func (s *Service) Status(ctx context.Context, req StatusRequest) (*StatusResult,
 	if err != nil {
 		return nil, err
 	}
-	contracts, err := s.catalog().Contracts(ctx)
-	if err != nil {
-		return nil, err
-	}
-	v.dropSettledDoubts(contracts)
+	v.dropSettledDoubts()
 	only := catalog.TableName(req.Table[strings.LastIndexByte(req.Table, '.')+1:])
-	contracts = slices.DeleteFunc(contracts, func(c *catalog.Contract) bool { return req.Table != "" && c.Table != only })
+	contracts := slices.DeleteFunc(v.contracts, func(c *catalog.Contract) bool { return req.Table != "" && c.Table != only })
 	owners := v.owners()
 	result := &StatusResult{Files: slices.DeleteFunc(v.files(owners), func(f FileStatus) bool {
-		return req.Table != "" && f.Table != only && (f.Table == "" || !v.rules.MayFeed(f.Source, only))
+		return req.Table != "" && (only == "" || f.Table != only && !v.feeds(f.Source, only))
 	})}
 	if req.Table != "" && len(contracts)+len(result.Files) == 0 {
 		return nil, table.Errorf(table.NotFound, "there is no table %s; ask without a name to list them", table.Quote(req.Table))
@@ -75,7 +72,7 @@ func (s *Service) Status(ctx context.Context, req StatusRequest) (*StatusResult,
 		result.Warnings = []table.Warning{table.Warnf(catalog.BadRules, "%v", v.badRules)}
 	}
 	result.Tables, err = parallel.Map(ctx, filesSideBySide, contracts, func(ctx context.Context, c *catalog.Contract) (TableStatus, error) {
-		return s.tableStatus(ctx, c, owners)
+		return s.tableStatus(ctx, c, owners[c.Table])
 	})
 	if err != nil {
 		return nil, err
@@ -84,34 +81,12 @@ func (s *Service) Status(ctx context.Context, req StatusRequest) (*StatusResult,
 }
 
 // dropSettledDoubts leaves out warnings of ambiguous dates that a rebuild has since read properly.
-func (v inventory) dropSettledDoubts(contracts []*catalog.Contract) {
-	inDoubt := map[string]bool{}
-	for _, c := range contracts {
-		inDoubt[c.Table] = c.HasAmbiguous()
-	}
+func (v inventory) dropSettledDoubts() {
 	for _, r := range v.receipts {
-		if !slices.ContainsFunc(r.Outputs, func(o catalog.Output) bool { return inDoubt[o.Table] }) {
+		if !slices.ContainsFunc(r.Outputs, func(o catalog.Output) bool { return v.shapes[o.Table].HasAmbiguous() }) {
 			r.Warnings = slices.DeleteFunc(r.Warnings, func(w table.Warning) bool { return w.Code == table.AmbiguousDates })
 		}
 	}
-}
-
-// owner is the receipt that last listed a part.
-type owner struct {
-	*catalog.Receipt
-	rows int64
-}
-
-func (v inventory) owners() map[string]owner {
-	owners := map[string]owner{}
-	for _, r := range v.receipts {
-		for _, o := range r.Outputs {
-			if rival, taken := owners[o.Table+"/"+o.Part]; !taken || r.Source > rival.Source {
-				owners[o.Table+"/"+o.Part] = owner{r, o.Rows}
-			}
-		}
-	}
-	return owners
 }
 
 func (s *Service) tableStatus(ctx context.Context, c *catalog.Contract, owners map[string]owner) (TableStatus, error) {
@@ -122,9 +97,9 @@ func (s *Service) tableStatus(ctx context.Context, c *catalog.Contract, owners m
 	files, err := s.listParts(ctx, t.Folder)
 	for _, file := range files {
 		t.Files, t.Bytes = t.Files+1, t.Bytes+file.Size
-		if o, known := owners[c.Table+"/"+path.Base(file.Path)]; known {
-			if t.Rows += o.rows; o.Status == catalog.Published && (t.LastLoad == nil || o.At.After(*t.LastLoad)) {
-				t.LastLoad = &o.At
+		if o, known := owners[path.Base(file.Path)]; known {
+			if t.Rows += o.Rows; t.LastLoad == nil || o.LoadTime.After(*t.LastLoad) {
+				t.LastLoad = &o.LoadTime
 			}
 		}
 	}
@@ -132,17 +107,17 @@ func (s *Service) tableStatus(ctx context.Context, c *catalog.Contract, owners m
 }
 
 // files puts those that are not in their tables first.
-func (v inventory) files(owners map[string]owner) []FileStatus {
+func (v inventory) files(owners map[string]map[string]owner) []FileStatus {
 	files, unseen := []FileStatus{}, map[string]bool{}
 	for _, file := range v.uploads {
 		if unseen[file.Path] = v.isUnseen(file); unseen[file.Path] {
-			files = append(files, FileStatus{Source: file.Path, Table: v.rules.For(file.Path, "").Table, Status: catalog.Waiting, Since: file.Modified,
-				Error: table.Errorf("not-yet-seen", "%s: this version is still to be ingested, by its event or the next sweep", file.Path)})
+			files = append(files, v.unseenFile(file))
 		}
 	}
 	for _, r := range v.receipts {
-		isLive := slices.ContainsFunc(r.Outputs, func(o catalog.Output) bool { return owners[o.Table+"/"+o.Part].Receipt == r })
-		if !unseen[r.Source] && (r.Status.NeedsAttention() || isLive && len(r.Warnings) > 0) {
+		isLive := slices.ContainsFunc(r.Outputs, func(o catalog.Output) bool { return owners[o.Table][o.Part].receipt == r })
+		isHeldBack := r.Status.NeedsAttention() && v.rules.IsActive(r.Source)
+		if !unseen[r.Source] && (isHeldBack || isLive && len(r.Warnings) > 0) {
 			files = append(files, FileStatus{Source: r.Source, Table: r.Table, Status: r.Status, Since: r.At, Error: r.Error, Warnings: r.Warnings})
 		}
 	}
@@ -153,6 +128,15 @@ func (v inventory) files(owners map[string]owner) []FileStatus {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Source, b.Source))
 	})
 	return files
+}
+
+func (v inventory) unseenFile(file lake.Info) FileStatus {
+	f := FileStatus{Source: file.Path, Table: v.rules.For(file.Path, "").Table, Status: catalog.Waiting, Since: file.Modified}
+	f.Error = table.Errorf("not-yet-seen", "%s: this version is still to be ingested, by its event or the next sweep", file.Path)
+	if err := lake.CheckPath(file.Path); err != nil { // storage holds it, but sluice cannot open it
+		f.Status, f.Error = catalog.Failed, table.Errorf(table.BadRequest, "%v; rename the file", err)
+	}
+	return f
 }
 
 // Summary implements Result.

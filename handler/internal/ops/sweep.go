@@ -3,61 +3,21 @@ package ops
 import (
 	"context"
 	"errors"
+	"maps"
+	"path"
+	"slices"
 	"time"
 
 	"sluice/handler/internal/catalog"
 	"sluice/handler/internal/lake"
 )
 
-// inventory is the landing area beside what the catalog says of it.
-type inventory struct {
-	rules    catalog.Rules
-	badRules error
-	uploads  []lake.Info
-	receipts []*catalog.Receipt
-	bySource map[string]*catalog.Receipt
-}
-
-func (s *Service) takeInventory(ctx context.Context) (v inventory, err error) {
-	if v.rules, v.badRules = s.catalog().LoadRules(ctx); IsPassing(v.badRules) {
-		return v, v.badRules
-	}
-	for file, err := range s.Store.List(ctx, s.Layout.Landing+"/") {
-		if err != nil {
-			return v, err
-		}
-		if s.Layout.IsUpload(file.Path) && v.rules.IsActive(file.Path) {
-			v.uploads = append(v.uploads, file)
-		}
-	}
-	if v.receipts, err = s.catalog().Receipts(ctx); err != nil {
-		return v, err
-	}
-	v.bySource = make(map[string]*catalog.Receipt, len(v.receipts))
-	for _, r := range v.receipts {
-		v.bySource[r.Source] = r
-	}
-	return v, nil
-}
-
-// isUnseen reports whether no receipt tells of this version of an upload.
-func (v inventory) isUnseen(file lake.Info) bool {
-	r := v.bySource[file.Path]
-	return r == nil || r.ETag != file.ETag || r.Status == catalog.Renamed
-}
-
-// isDue reports whether an upload needs work. A change of rule is a new chance for a file that was
-// held back, but rows that are in a table change only when a person asks.
-func (v inventory) isDue(file lake.Info) bool {
-	if v.isUnseen(file) {
-		return true
-	}
-	r := v.bySource[file.Path]
-	return isUnfinished(r) || (r.Status.NeedsAttention() || r.Status == catalog.Superseded) && r.Rules != v.rules.Fingerprint(file.Path)
-}
-
-func isUnfinished(r *catalog.Receipt) bool {
-	return r.Status == catalog.Working || r.Status == catalog.Waiting
+// sweep is one comparison of the landing area, the catalog and the tables.
+type sweep struct {
+	*effort
+	inventory
+	due    map[string]bool
+	faults []error
 }
 
 // Sweep finds what events missed, and finishes what was waiting. It hands each file that needs work to dispatch, for Arrived.
@@ -66,50 +26,97 @@ func (s *Service) Sweep(ctx context.Context, dispatch func(ctx context.Context, 
 	if err != nil {
 		return err
 	}
-	e := s.newEffort()
-	faults := []error{v.badRules}
-	landed := make(map[string]bool, len(v.uploads))
+	w := &sweep{effort: s.newEffort(), inventory: v, due: map[string]bool{}, faults: []error{v.badRules}}
 	for _, file := range v.uploads {
-		if landed[file.Path] = true; v.badRules == nil && v.isDue(file) {
-			faults = append(faults, dispatch(ctx, file.Path))
-		}
+		w.due[file.Path] = v.isDue(file) && lake.CheckPath(file.Path) == nil
 	}
 	for _, r := range v.receipts {
-		var err error
-		switch {
-		case isUnfinished(r) && !landed[r.Source] && v.rules.IsActive(r.Source):
-			err = dispatch(ctx, r.Source)
-		case len(r.Loose) > 0 && r.Status != catalog.Working:
-			err = e.removeLoose(ctx, r)
-		case r.CopyOf != "" && r.Status == catalog.Published && landed[r.Source] != landed[r.CopyOf] && s.Now().Sub(r.At) < moveTime:
-			err = e.settleMove(ctx, r)
-		}
-		// A receipt that has changed, or whose table is being rebuilt, is left to the next sweep.
-		if _, frozen := errors.AsType[frozenError](err); !frozen && !errors.Is(err, lake.ErrChanged) {
-			faults = append(faults, about(r.Source, err))
+		w.note(r.Source, w.checkReceipt(ctx, r))
+	}
+	owners := v.owners()
+	for _, c := range v.contracts {
+		w.note("table "+c.Table, w.checkParts(ctx, c, owners[c.Table]))
+	}
+	for _, source := range slices.Sorted(maps.Keys(w.due)) {
+		if w.due[source] && v.badRules == nil {
+			w.faults = append(w.faults, dispatch(ctx, source))
 		}
 	}
-	return errors.Join(append(faults, e.sweepTables(ctx))...)
+	for _, c := range v.contracts { // last, since a rebuild or a server that is down may use up the sweep's time
+		if c.Next != nil {
+			w.note("table "+c.Table, w.tryRebuild(ctx, c.Table))
+		}
+		_, err := w.reconcile(ctx, c.Table, true)
+		w.note("table "+c.Table, err)
+	}
+	w.catchUp(ctx)
+	return errors.Join(w.faults...)
+}
+
+func (w *sweep) note(subject string, err error) {
+	w.faults = append(w.faults, about(subject, unlessBusy(err)))
+}
+
+// unlessBusy drops an error that only shows another worker at the same task. What that leaves undone, the next sweep finds.
+func unlessBusy(err error) error {
+	if _, frozen := errors.AsType[frozenError](err); frozen || errors.Is(err, lake.ErrChanged) || errors.Is(err, lake.ErrLocked) {
+		return nil
+	}
+	return err
 }
 
 // moveTime is how long after a copy the removal of one of the two files still makes it a rename.
 const moveTime = 24 * time.Hour
 
-func (e *effort) sweepTables(ctx context.Context) error {
-	contracts, err := e.cat.Contracts(ctx)
-	if err != nil {
+func (w *sweep) checkReceipt(ctx context.Context, r *catalog.Receipt) error {
+	if r.Status.IsUnfinished() && !w.landed[r.Source] && w.rules.IsActive(r.Source) {
+		w.due[r.Source] = true
+	}
+	if err := w.tidy(ctx, r); err != nil {
 		return err
 	}
-	var faults []error
-	for _, c := range contracts {
-		if c.Next != nil {
-			if err := e.tryRebuild(ctx, c.Table); !errors.Is(err, lake.ErrLocked) {
-				faults = append(faults, about("table "+c.Table, err))
-			}
-		}
-		_, err := e.reconcile(ctx, c.Table, true)
-		faults = append(faults, about("table "+c.Table, err))
+	switch original := w.bySource[r.CopyOf]; {
+	case original == nil, w.landed[r.Source] == w.landed[r.CopyOf], w.Now().Sub(r.At) >= moveTime:
+		return nil
+	case w.landed[r.Source]:
+		return w.settleMove(ctx, original, r)
+	default:
+		return w.settleMove(ctx, r, original)
 	}
-	e.catchUp(ctx)
-	return errors.Join(faults...)
+}
+
+// checkParts compares a table's folder with the receipts. A part that is missing is made again, and a stray is removed.
+func (w *sweep) checkParts(ctx context.Context, c *catalog.Contract, owners map[string]owner) error {
+	files, err := w.listParts(ctx, w.Layout.Folder(c))
+	if err == nil {
+		err = w.cat.Confirm(ctx, c)
+	}
+	if err != nil || c.Next != nil {
+		return err
+	}
+	missing, snapshot := maps.Clone(owners), ""
+	for _, file := range files {
+		name := path.Base(file.Path)
+		_, isListed := owners[name]
+		if delete(missing, name); isListed && name != catalog.SnapshotPart {
+			continue
+		}
+		p, err := w.readPart(ctx, file)
+		if err == nil {
+			err = w.removeStray(ctx, c.Table, p)
+		}
+		if w.note("table "+c.Table, err); name == catalog.SnapshotPart {
+			snapshot = p.Source
+		}
+	}
+	for name, o := range missing {
+		if name != catalog.SnapshotPart && o.receipt.Status == catalog.Published && w.landed[o.receipt.Source] {
+			w.due[o.receipt.Source] = true
+		}
+	}
+	// A forget may have been killed before it brought back the snapshot before.
+	if last := w.snapshots(c.Table); len(last) > 0 && last[0] > snapshot && (snapshot != "" || len(files) == 0) {
+		w.due[last[0]] = true
+	}
+	return nil
 }

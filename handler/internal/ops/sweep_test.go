@@ -1,0 +1,111 @@
+package ops_test
+
+import (
+	"bytes"
+	"log/slog"
+	"strings"
+	"testing"
+
+	"sluice/handler/internal/catalog"
+	"sluice/handler/internal/lake"
+	"sluice/handler/internal/lake/laketest"
+	"sluice/handler/internal/ops"
+	"sluice/handler/internal/table"
+)
+
+func TestTheSweepFindsWhatEventsMissed(t *testing.T) {
+	l := newTableLake(t)
+	l.rules("match: t/archive, active: false")
+	l.lands("t/seen.csv", "n\n1\n")
+	l.lands("t/changed.csv", "n\n2\n")
+	for _, name := range []string{"t/new.csv", "t/archive/a.csv", "t/_temporary/a.csv", "t/a.tmp"} {
+		l.put(name, "n\n3\n")
+	}
+	l.put("t/changed.csv", "n\n4\n")
+	l.flags("waiting t/changed.csv", "waiting t/new.csv")
+	l.sweeps("t/changed.csv", "t/new.csv")
+	l.sweeps()
+	l.flags()
+	l.equal("an inactive file", l.arrives("t/archive/a.csv").Files[0].Status, "inactive")
+	l.holds("t", "n int64", "1", "3", "4")
+}
+
+func TestTheSweepMakesADeletedPartAgainAndLeavesAPersonsFiles(t *testing.T) {
+	l := newTableLake(t)
+	part := l.lands("t/a.csv", "n\n1\n").Outputs[0]
+	l.write("curated/t/v1/my copy.parquet", laketest.Files(t, l.Store, part)[part])
+	l.must(l.Store.Delete(t.Context(), part, lake.Always))
+	l.sweeps("t/a.csv")
+	l.equal("the files", len(l.list("curated")), 2)
+
+	l.write("curated/t/v1/notes.txt", "not a part")
+	_, err := l.sweep()
+	l.refused(err, table.BadFormat, "curated/t/v1/notes.txt")
+}
+
+func TestAPartIsReplacedThoughItsReceiptIsLost(t *testing.T) {
+	l := newTableLake(t)
+	l.lands("t/a.csv", "n\n1\n")
+	l.must(l.Store.Delete(t.Context(), l.Layout.Receipt("landing/t/a.csv"), lake.Always))
+	l.lands("t/a.csv", "n\n2\n")
+	l.holds("t", "n int64", "2")
+}
+
+func TestUploadsWaitForATypoInTheRules(t *testing.T) {
+	l := newTableLake(t)
+	l.lands("t/1.csv", "n\n1\n")
+	l.rules("match: u, active: false", "match: t, delimeter: x")
+	l.bounces("t/2.csv", "n\n2\n", catalog.Waiting, catalog.BadRules, "rules.yaml line 3", "delimeter")
+	l.bounces("u/1.csv", "n\n3\n", catalog.Waiting, catalog.BadRules)
+	l.arrives("t/1.csv")
+	l.warned(l.status("").Warnings, catalog.BadRules)
+	names, err := l.sweep()
+	l.refused(err, catalog.BadRules)
+	l.equal("the sweep's files", names, []string{})
+
+	l.rules("match: u, active: false")
+	l.sweeps("t/2.csv")
+	l.holds("t", "n int64", "1", "2")
+	l.flags()
+}
+
+func TestGivingUpNeverOverwritesAGoodReceipt(t *testing.T) {
+	l := newTableLake(t)
+	var log bytes.Buffer
+	l.Log = slog.New(slog.NewTextHandler(&log, nil))
+	l.lands("t/a.csv", "n\n1\n")
+	for _, path := range []string{"landing/t/a.csv", "landing/t/missing.csv", "landing/t/a.tmp"} {
+		l.must(l.GiveUp(t.Context(), path))
+	}
+	l.flags()
+
+	l.put("t/a.csv", "n\n2\n")
+	l.must(l.GiveUp(t.Context(), "landing/t/a.csv"))
+	l.flags("failed t/a.csv")
+	l.equal("the code", l.receipt("t/a.csv").Error.Code, ops.GaveUp)
+	l.equal("the alerts", strings.Count(log.String(), "file not published"), 1)
+	l.sweeps()
+	l.holds("t", "n int64", "1")
+	l.arrives("t/a.csv")
+	l.holds("t", "n int64", "2")
+}
+
+func TestStatusListsTablesAndFilesThatNeedAttention(t *testing.T) {
+	l := newTableLake(t)
+	l.lands("orders/a.csv", "id,note\n1,\"a\nb\"\n2,c\n")
+	l.lands("prices_2025-03-01.csv", "n\n1\n")
+	l.later(1)
+	l.lands("orders/b.csv", "id,note\n3,d\n")
+	l.bounces("orders/c.csv", "id,remark\n4,e\n", catalog.Quarantined, catalog.ColumnChange)
+	l.put("prices_2025-03-02.csv", "n\n2\n")
+	l.flags("quarantined orders/c.csv", "waiting prices_2025-03-02.csv", "published orders/a.csv")
+
+	summary := l.status("dbo.Orders").Summary()
+	for _, want := range []string{"dbo.orders  curated/orders/v1/  2      3     2025-03-01 07:00:00  saved", "  it lacks the table's", "  warning: column note"} {
+		if !strings.Contains(summary, want) || strings.Contains(summary, "prices") {
+			t.Errorf("the summary lacks %q:\n%s", want, summary)
+		}
+	}
+	_, err := l.Status(t.Context(), ops.StatusRequest{Table: "order"})
+	l.refused(err, table.NotFound)
+}
