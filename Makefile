@@ -8,7 +8,7 @@ BICEP    := $(TOOLS)/bicep/installed-$(BICEP_VERSION)
 # Extra flags for go test, such as -race.
 TESTFLAGS ?=
 
-.PHONY: build app test lint reference lint-bicep deploy
+.PHONY: build app test soak lint reference lint-bicep deploy
 
 # The command line, for this machine.
 build:
@@ -21,6 +21,12 @@ app:
 # Without micromamba there is no Bicep, and the test of the template is skipped.
 test: $(AZURITE) $(if $(shell command -v micromamba),$(BICEP))
 	go test -timeout 30m $(TESTFLAGS) ./...
+
+# Kills the handler in mid-ingest behind a bad network, and checks that no row is lost or doubled.
+KILLS ?= 200
+SEED  ?= 1
+soak: $(AZURITE)
+	go test ./handler/e2e -run '^TestSoak$$' -v -count 1 -timeout 2h -kills $(KILLS) -seed $(SEED)
 
 lint: $(LINT) lint-bicep
 	@unformatted=$$(gofmt -l handler); test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }

@@ -1,0 +1,213 @@
+package e2e
+
+import (
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/lease"
+
+	"sluice/handler/internal/catalog"
+	"sluice/handler/internal/lake"
+	"sluice/handler/internal/lake/laketest"
+)
+
+var (
+	soakKills = flag.Int("kills", 5, "how many times the soak kills its handler")
+	soakSeed  = flag.Uint64("seed", 1, "the seed of the soak's uploads, faults and pauses")
+)
+
+const (
+	soakFiles     = 12
+	soakWidenings = 4
+)
+
+// soak uploads versions of a few files, each of which tells by its rows what it is.
+type soak struct {
+	*app
+	random *rand.Rand
+
+	mu              sync.Mutex
+	versions        []soakVersion
+	uploaded, acked map[int]int // the newest version of each file, and the newest whose event was answered
+}
+
+type soakVersion struct {
+	file, rows int
+	widened    int // so many of its number columns have a fraction
+}
+
+func soakPath(file int) string { return fmt.Sprintf("landing/soak/%d.csv", file) }
+
+// lines are the rows of a version, in order of text.
+func (s *soak) lines(version int, separator string) []string {
+	s.mu.Lock()
+	v := s.versions[version]
+	s.mu.Unlock()
+	numbers := slices.Concat(slices.Repeat([]string{"1.5"}, v.widened), slices.Repeat([]string{"1"}, soakWidenings-v.widened))
+	lines := make([]string, v.rows)
+	for i := range lines {
+		lines[i] = strings.Join(append([]string{fmt.Sprint(version), fmt.Sprintf("row %05d", i)}, numbers...), separator)
+	}
+	return lines
+}
+
+func (s *soak) uploadNext(widened int) {
+	v, version := soakVersion{s.random.IntN(soakFiles), 1 + s.random.IntN(5000), widened}, len(s.versions)
+	s.mu.Lock()
+	s.versions, s.uploaded[v.file] = append(s.versions, v), version
+	s.mu.Unlock()
+	s.upload(soakPath(v.file), "version,row,a,b,c,d\n"+strings.Join(s.lines(version, ","), "\n"))
+}
+
+func (s *soak) pending() map[int]int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	pending := maps.Clone(s.uploaded)
+	maps.DeleteFunc(pending, func(file, version int) bool { acked, ok := s.acked[file]; return ok && acked == version })
+	return pending
+}
+
+// deliver sends each event that is still to be answered, all at once. The channel closes when all have ended.
+func (s *soak) deliver(h *handler) <-chan struct{} {
+	var sending sync.WaitGroup
+	for file, version := range s.pending() {
+		e := envelope{Data: map[string]json.RawMessage{h.trigger("on_event").Name: wire(blobEvent("BlobCreated", soakPath(file), `{"api":"PutBlob"}`))}}
+		sending.Go(func() {
+			if h.invoke("on_event", e) == nil {
+				s.mu.Lock()
+				defer s.mu.Unlock()
+				s.acked[file] = version
+			}
+		})
+	}
+	ended := make(chan struct{})
+	go func() { sending.Wait(); close(ended) }()
+	return ended
+}
+
+// endLeases does at once what time does to a killed handler's locks, so that the next kill meets work and not waiting.
+func (s *soak) endLeases() {
+	for _, lock := range s.list("sluice/locks/**") {
+		container, name, _ := strings.Cut(lock, "/")
+		client, err := blob.NewClientFromConnectionString(s.account.ConnectionString(), container, name, nil)
+		check(s.t, err)
+		leases, err := lease.NewBlobClient(client, nil)
+		check(s.t, err)
+		_, _ = leases.BreakLease(s.t.Context(), &lease.BlobBreakOptions{BreakPeriod: new(int32(0))}) // most have none
+	}
+}
+
+// kill ends one handler after another in mid-ingest. The time that each is given grows while nothing gets done.
+func (s *soak) kill(times int) {
+	const shortest = 150 * time.Millisecond
+	h, window := s.start(), shortest
+	for kills := 0; kills < times; {
+		for len(s.pending()) < 2 {
+			s.uploadNext((soakWidenings + 1) * kills / times)
+		}
+		select {
+		case <-s.deliver(h):
+		case <-time.After(time.Duration(s.random.Int64N(int64(window)))):
+			h.kill()
+			s.endLeases()
+			h, kills = s.start(), kills+1
+		}
+		if window = min(window*3/2, time.Minute); len(s.pending()) < 2 {
+			window = shortest
+		}
+	}
+	await(s.t, "the last events to be answered", func() bool { <-s.deliver(h); return len(s.pending()) == 0 })
+	await(s.t, "a sweep", func() bool { return h.timerTrigger() == nil })
+	h.drain()
+}
+
+// look reads every generation as a query would. Each part must be all of one version, and each folder must have
+// one schema and each file once. The live one must have every version that was answered, or a newer one.
+func (s *soak) look(t *testing.T) (parts int) {
+	s.mu.Lock()
+	acked := maps.Clone(s.acked)
+	s.mu.Unlock()
+	live := catalog.DefaultLayout.Folder(s.contract("soak"))
+	schemas, seen := map[string][]string{}, map[string]int{}
+	for _, part := range s.list("curated/**") {
+		data, _, err := lake.ReadFile(t.Context(), s.store, part)
+		if errors.Is(err, lake.ErrNotFound) || errors.Is(err, lake.ErrChanged) {
+			return parts // it has just been retired
+		}
+		check(t, err)
+		columns, rows := readParquet(t, string(data))
+		var version int
+		_, err = fmt.Sscanf(rows[0], "%d|", &version)
+		check(t, err)
+		if !slices.Equal(rows, s.lines(version, "|")) {
+			t.Fatalf("%s is not version %d, whole", part, version)
+		}
+		folder := path.Dir(part)
+		if schema, known := schemas[folder]; known && !slices.Equal(schema, columns) {
+			t.Fatalf("%s has %q beside %q", part, columns, schema)
+		}
+		s.mu.Lock()
+		key := fmt.Sprint(folder, " ", s.versions[version].file)
+		s.mu.Unlock()
+		if _, doubled := seen[key]; doubled {
+			t.Fatalf("%s doubles a file", part)
+		}
+		schemas[folder], seen[key], parts = columns, version, parts+1
+	}
+	isStillLive := live == catalog.DefaultLayout.Folder(s.contract("soak"))
+	for file, version := range acked {
+		if got, found := seen[fmt.Sprint(live, " ", file)]; isStillLive && (!found || got < version) {
+			t.Fatalf("%s has lost version %d of %s", live, version, soakPath(file))
+		}
+	}
+	return parts
+}
+
+// TestSoak runs for a few kills with the other tests, and in full with `make soak`.
+func TestSoak(t *testing.T) {
+	s := &soak{app: newApp(t), random: rand.New(rand.NewPCG(*soakSeed, 0)), uploaded: map[int]int{}, acked: map[int]int{}}
+	proxy := laketest.NewProxy(t, s.account, laketest.Faults{Seed: *soakSeed, Throttle: 0.02, Cut: 0.02})
+	s.settings["SLUICE_LAKE"] = proxy.ConnectionString()
+
+	var reading sync.WaitGroup
+	done, partsRead := make(chan struct{}), 0
+	stopReading := sync.OnceFunc(func() { close(done); reading.Wait() })
+	defer stopReading()
+	reading.Go(func() {
+		t.Run("reader", func(t *testing.T) {
+			for {
+				select {
+				case <-done:
+					return
+				case <-time.After(100 * time.Millisecond):
+					partsRead += s.look(t)
+				}
+			}
+		})
+	})
+	s.kill(*soakKills)
+	stopReading()
+
+	var want []string
+	for _, version := range s.uploaded {
+		want = append(want, s.lines(version, "|")...)
+	}
+	slices.Sort(want)
+	if _, rows := s.rows("curated/**"); !slices.Equal(rows, want) {
+		t.Errorf("the table's %d rows are not the %d of the newest versions", len(rows), len(want))
+	}
+	throttled, cut := proxy.Counts()
+	t.Logf("%d kills, %d uploads, %d generations, %d requests throttled and %d cut; the reader checked %d parts, and %d rows are left",
+		*soakKills, len(s.versions), s.contract("soak").Generation, throttled, cut, partsRead, len(want))
+}
