@@ -77,7 +77,7 @@ func (h head) try(d Dialect) *trial {
 	}
 	d.Spaced = true
 	spaced := h.read(d)
-	if 2*len(spaced.spacedLines) <= spaced.divided {
+	if len(spaced.rows) == 0 || 2*len(spaced.spacedLines) <= spaced.divided {
 		return plain
 	}
 	spaced.judge(h.options)

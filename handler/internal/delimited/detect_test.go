@@ -169,7 +169,7 @@ func TestTotalsAndUnits(t *testing.T) {
 // Whatever the text, detection ends without a panic, and neither it nor the rows depend on the size of the chunks.
 func FuzzDetect(f *testing.F) {
 	for _, seed := range []string{
-		"n,v\r\n1,\"a\r\nb\"\r\n", "Title\n\na;b\n--;--\n1,5;x\nTotal;2\n(2 rows affected)\n", "a, \"b\"\n1, \"\\\"\"\n", "sep=|\n|a|\n---\n", "\xff\xfea\x00", "x\n\n\"\"\n",
+		"n,v\r\n1,\"a\r\nb\"\r\n", "Title\n\na;b\n--;--\n1,5;x\nTotal;2\n(2 rows affected)\n", "a, \"b\"\n1, \"\\\"\"\n", "sep=|\n|a|\n---\n", "\xff\xfea\x00", "x\n\n\"\"\n", ",  ",
 	} {
 		f.Add(seed, uint8(3), uint8(0))
 		f.Add(seed, uint8(1), uint8(0xff))

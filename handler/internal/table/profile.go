@@ -71,11 +71,12 @@ type columnProfile struct {
 
 func newProfile(width int, rows []Row) profile {
 	p := make(profile, width)
+	rows = slices.DeleteFunc(slices.Clone(rows), func(r Row) bool { return r.used() > width || len(r.Cells) < width-1 })
 	for i := range p {
 		var all, inner [families]int
 		p[i].years = true
 		for at, r := range rows {
-			if i >= len(r.Cells) || r.used() > width || len(r.Cells) < width-1 {
+			if i >= len(r.Cells) {
 				continue
 			}
 			f := familyOf(r.Cells[i])

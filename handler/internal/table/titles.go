@@ -18,7 +18,7 @@ func countTitles(rows []Row) (titles int) {
 		c.width = max(usualWidth(c.below), c.head.used())
 		last := rows[at-1]
 		c.apart = (c.head.Line > last.Line+1 || last.IsBlank()) && (titles == 0 || isRemark(rows[titles]))
-		if c.isHeader() {
+		if c.isHeader() && !c.followsTable() {
 			titles = at
 		}
 	}
@@ -47,7 +47,7 @@ func (c candidate) isHeader() bool {
 		return false
 	}
 	switch seen := judge(c.head, c.below); {
-	case seen.isData(), c.followsTable():
+	case seen.isData():
 		return false
 	case len(c.below) == 0:
 	case !all(c.above, c.isSlighter):
@@ -88,7 +88,7 @@ func (c candidate) isSparse(r Row) bool { return r.filled() <= max(1, c.head.fil
 func (c candidate) followsTable() bool {
 	first, rest := c.above[0], c.above[1:]
 	return len(rest) > 1 && first.filled() > 1 && !isRemark(first) && judge(first, rest).isProven() &&
-		all(rest, func(r Row) bool { return r.used() <= first.used() && judge(r, rest).isData() })
+		all([]Row{rest[0], rest[len(rest)-1]}, func(r Row) bool { return r.used() <= first.used() && judge(r, rest).isData() })
 }
 
 func all[T any](items []T, holds func(T) bool) bool {
