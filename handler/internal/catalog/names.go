@@ -41,15 +41,17 @@ func stem(file string) string {
 const (
 	year      = `(?:19|20)\d\d`
 	clock     = `(?:[-_. T]*\d\d(?:[-_.:]?\d\d){1,2}(?:[-_.]?\d{1,9})?Z?)?`
-	monthName = `(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*`
+	monthName = `(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|(?:nov|dec)(?:ember)?)`
+	copyMark  = `(?: ?\(\d+\))?` // as a browser names a second download
 )
 
-var dateStamp = regexp.MustCompile(`(?i)(?:` + strings.Join([]string{
+// dateStamp keeps, as its first group, the character before the stamp: a stamp never starts within a number.
+var dateStamp = regexp.MustCompile(`(?i)(\D)(?:` + strings.Join([]string{
 	year + `[-_. ]?(?:0[1-9]|1[0-2])(?:[-_. ]?[0-3]\d` + clock + `)?`,
 	year + `[-_. ]\d\d?[-_. ]\d\d?` + clock,
 	`(?:[0-3]?\d[-_. ][0-3]?\d[-_. ]|[0-3]\d[0-3]\d)` + year + clock,
-	`[-_. ](?:[0-3]?\d[-_. ]?)?` + monthName + `[-_. ]?` + year,
-}, "|") + `)$`)
+	`[0-3]?\d[-_. ]?` + monthName + `[-_. ]?` + year,
+}, "|") + `)[)\]]?` + copyMark + `$|([-_. ])` + monthName + `[-_. ]?` + year + copyMark + `$`)
 
 // defaultTable is the first folder of an upload or, right in the landing area, its stem less a date stamp.
 func (l Layout) defaultTable(source string) string {
@@ -58,7 +60,7 @@ func (l Layout) defaultTable(source string) string {
 		return TableName(name)
 	}
 	name = stem(name)
-	return TableName(cmp.Or(strings.TrimRight(dateStamp.ReplaceAllString(name, ""), "-_. "), name))
+	return cmp.Or(TableName(strings.TrimRight(dateStamp.ReplaceAllString(name, "$1"), "-_. ")), TableName(name))
 }
 
 // TableName is a clean name in lower case, short enough for every engine and file system. Engines skip a folder

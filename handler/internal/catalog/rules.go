@@ -20,7 +20,7 @@ type Rule struct {
 	Allow  []string `json:"allow,omitempty"`
 	Audit  Audit    `json:"audit,omitzero"`
 
-	table.Options `yaml:",inline"`
+	table.Options
 
 	files, sheets string // the two halves of Match
 }
@@ -54,19 +54,20 @@ func (r Rule) Allows(code table.Code) bool { return slices.Contains(r.Allow, str
 // IsActive reports whether uploads are to be ingested.
 func (r Rule) IsActive() bool { return r.Active == nil || *r.Active }
 
-// check validates a rule, and respells it in its standard form.
-func (r *Rule) check(l Layout) error {
-	bad := func(format string, args ...any) error { return table.Errorf(BadRules, format, args...) }
-	if r.Match == "" {
-		return bad("a rule needs match, a glob such as %s/orders/**", l.Landing)
-	}
-	r.files, r.sheets = table.CutSheet(strings.TrimLeft(strings.ReplaceAll(r.Match, `\`, "/"), "/"))
+// aim spells out Match, in which the landing area may be left out and a folder stands for all that is in it.
+func (r *Rule) aim(l Layout) {
+	r.files, r.sheets = table.CutSheet(strings.TrimLeft(strings.ReplaceAll(strings.TrimSpace(r.Match), `\`, "/"), "/"))
 	if !Within(strings.ToLower(r.files)+"/", strings.ToLower(l.Landing)) {
 		r.files = l.Landing + "/" + r.files
 	}
-	if !lake.IsGlob(r.files) && !hasExtension(r.files) {
+	if strings.HasSuffix(r.files, "/") || !lake.IsGlob(r.files) && !hasExtension(r.files) {
 		r.files = strings.TrimSuffix(r.files, "/") + "/**"
 	}
+}
+
+// check validates a rule, and respells it in its standard form.
+func (r *Rule) check() error {
+	bad := func(format string, args ...any) error { return table.Errorf(BadRules, format, args...) }
 	if strings.Contains(r.Table, ".") || r.Table != "" && TableName(r.Table) == "" {
 		return bad("table: %s is no table name; a schema goes under schema", table.Quote(r.Table))
 	}

@@ -2,20 +2,24 @@ package catalog
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/parser"
-	"github.com/goccy/go-yaml/token"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"sluice/handler/internal/lake"
+	"sluice/handler/internal/request"
 	"sluice/handler/internal/table"
 )
 
@@ -55,25 +59,22 @@ func parseRules(text []byte, l Layout) ([]Rule, error) {
 		}
 	}
 	file, err := parser.ParseBytes(text, 0)
-	if err != nil {
-		return nil, located(err, nil)
+	if e, ok := errors.AsType[yaml.Error](err); ok && e.GetToken() != nil {
+		return nil, fmt.Errorf("line %d: %s%s", e.GetToken().Position.Line, e.GetMessage(), quotesHint)
+	} else if err != nil {
+		return nil, fmt.Errorf("is not YAML: %w", err)
 	}
 	var rules []Rule
+	y := newYAMLReader()
 	for _, document := range file.Docs {
-		if document.Body == nil {
-			continue
+		nodes, err := ruleNodes(y, document.Body)
+		if err != nil {
+			return nil, err
 		}
-		var top struct {
-			Rules []ast.Node `yaml:"rules"`
-		}
-		decoder := yaml.NewDecoder(bytes.NewReader(nil), yaml.Strict())
-		if err := decoder.DecodeFromNode(document.Body, &top); err != nil {
-			return nil, fmt.Errorf("%w (the file is `rules:` and a list under it)", located(err, document.Body))
-		}
-		for _, node := range top.Rules {
-			rule, err := parseRule(decoder, node, l)
+		for _, node := range nodes {
+			rule, err := parseRule(y, node, l)
 			if err != nil {
-				return nil, located(err, node)
+				return nil, err
 			}
 			rules = append(rules, rule)
 		}
@@ -81,66 +82,89 @@ func parseRules(text []byte, l Layout) ([]Rule, error) {
 	return rules, nil
 }
 
-func parseRule(decoder *yaml.Decoder, node ast.Node, l Layout) (rule Rule, err error) {
-	if node == nil {
-		return rule, errors.New("a rule is empty")
+func ruleNodes(y *yamlReader, body ast.Node) (nodes []ast.Node, _ error) {
+	const form = "the file is `rules:` and a list under it"
+	if body == nil || body.Type() == ast.DirectiveType || body.Type() == ast.NullType {
+		return nil, nil
 	}
-	takeLiterally(node)
-	if err := decoder.DecodeFromNode(node, &rule); err != nil {
+	ast.Walk(y, body)
+	entries, err := y.entries(body)
+	if err != nil {
+		return nil, fmt.Errorf("%w (%s)", err, form)
+	}
+	for _, e := range entries {
+		switch list, isList := e.value.(*ast.SequenceNode); {
+		case !strings.EqualFold(e.key, "rules"):
+			return nil, errorAt(e.at, "unknown field %s; %s", table.Quote(e.key), form)
+		case isList:
+			nodes = list.Values
+		case e.value.Type() != ast.NullType:
+			return nil, errorAt(e.at, "%s, in which each rule starts with a dash", form)
+		}
+	}
+	return nodes, nil
+}
+
+// parseRule checks the rule as it grows, so that a mistake is found at its own line.
+func parseRule(y *yamlReader, node ast.Node, l Layout) (rule Rule, _ error) {
+	entries, err := y.entries(node)
+	if err != nil {
 		return rule, err
 	}
-	return rule, rule.check(l)
+	given := map[string]bool{}
+	for _, e := range entries {
+		if given[strings.ToLower(e.key)] {
+			return rule, errorAt(e.at, "%s is given twice", e.key)
+		}
+		given[strings.ToLower(e.key)] = true
+		if err := setField(y, &rule, e); err != nil {
+			return rule, err
+		}
+		if err := rule.check(); err != nil {
+			return rule, errorAt(e.at, "%v", err)
+		}
+	}
+	if rule.Match == "" {
+		return rule, errorAt(node, "a rule needs match, a glob such as %s/orders/**", l.Landing)
+	}
+	rule.aim(l)
+	return rule, nil
 }
 
-// takeLiterally reads values as people mean them, where YAML would not: yes and no are booleans,
-// a list of one needs no brackets, and NULL or 007 in a list are words.
-func takeLiterally(rule ast.Node) {
-	word := func(n ast.Node) ast.Node {
-		if _, isScalar := n.(ast.ScalarNode); isScalar && n.Type() != ast.StringType && n.Type() != ast.LiteralType {
-			return ast.String(n.GetToken())
+// setField reads a key just as a request's field is read. A list of one needs no brackets, and yes and no are booleans.
+func setField(y *yamlReader, rule *Rule, e entry) error {
+	set := func(at ast.Node, value any) error {
+		object, _ := json.Marshal(map[string]any{e.key: value}) // cannot fail
+		if err := request.FromJSON(object, rule); err != nil {
+			return errorAt(at, "%v", err)
 		}
-		return n
+		return nil
 	}
-	mapping, isMapping := rule.(*ast.MappingNode)
-	if !isMapping {
-		return
-	}
-	for _, pair := range mapping.Values {
-		value := pair.Value.GetToken()
-		_, isScalar := pair.Value.(ast.ScalarNode)
-		switch pair.Key.GetToken().Value {
-		case "active", "header", "allText":
-			if truth, ok := table.ParseBool([]byte(value.Value)); ok && isScalar {
-				pair.Value = &ast.BoolNode{BaseNode: &ast.BaseNode{}, Token: value, Value: truth}
-			}
-		case "nulls", "allow":
-			if isScalar && value.Type != token.ImplicitNullType {
-				pair.Value = &ast.SequenceNode{BaseNode: &ast.BaseNode{}, Start: value, Values: []ast.Node{pair.Value}}
-			}
-			if list, isList := pair.Value.(*ast.SequenceNode); isList {
-				for i, item := range list.Values {
-					list.Values[i] = word(item)
-				}
-			}
+	var kind request.Kind
+	for _, f := range request.Fields(rule) {
+		if strings.EqualFold(f.Name, e.key) {
+			kind = f.Kind()
 		}
 	}
-}
-
-// located starts an error with its line, or with that of the node in which it was found.
-func located(err error, within ast.Node) error {
-	if e, ok := errors.AsType[yaml.Error](err); ok && e.GetToken() != nil {
-		return fmt.Errorf("line %d: %s", e.GetToken().Position.Line, e.GetMessage())
-	}
-	if within == nil {
-		return fmt.Errorf("is not understood: %w", err)
-	}
-	at := within.GetToken()
-	if mapping, ok := within.(*ast.MappingNode); ok {
-		for _, pair := range mapping.Values {
-			if key := pair.Key.GetToken(); bytes.HasPrefix([]byte(err.Error()), []byte(key.Value+":")) {
-				at = key
-			}
+	switch {
+	case kind == "":
+		return set(e.at, "") // fails, and lists the fields
+	case kind == request.List:
+		words, err := y.words(e)
+		return cmp.Or(err, set(e.at, words))
+	case kind == request.Object:
+		members, err := y.entries(e.value)
+		for _, member := range members {
+			text, bad := member.text()
+			err = cmp.Or(err, bad, set(member.at, map[string]string{member.key: text}))
 		}
+		return err
+	case e.value.Type() == ast.NullType:
+		return e.lacksValue()
 	}
-	return fmt.Errorf("line %d: %w", at.Position.Line, err)
+	text, err := e.text()
+	if truth, ok := table.ParseBool([]byte(text)); ok && kind == request.Boolean {
+		text = strconv.FormatBool(truth)
+	}
+	return cmp.Or(err, set(e.at, text))
 }
