@@ -134,18 +134,14 @@ func list(names []string) string {
 // join makes a column hold an entry's values too.
 func (f *Fit) join(c *Column, v table.Verdict, e Entry, isNew bool) error {
 	evidence, was := &e.Survey.Evidence[v.From], c.Type
-	switch kind := v.Type.Kind; {
+	switch {
 	case v.Declared:
 		c.Type, c.Declared, c.Open = v.Type, true, ""
-	case evidence.Values == 0, v.Undecided && c.Open == Ambiguous:
-	case v.Undecided && c.Open == Empty:
-		c.Open = Ambiguous
-	case c.Open == Ambiguous && kind != table.String: // it stays text until a rebuild has read the earlier values again
+	case evidence.Values == 0:
 	case c.Open != "":
-		c.Type, c.Open = v.Type, ""
-	case was.Kind == table.String, was == v.Type:
-	case widens(kind, was.Kind) && evidence.Fits(was.Kind, v.Notation):
-	case widens(was.Kind, kind) && !c.ExceedsDouble:
+		c.settle(v)
+	case c.holds(v, evidence):
+	case widens(c.Type.Kind, v.Type.Kind) && !c.ExceedsDouble:
 		c.Type = v.Type
 	case e.Rule.Allows(TypeChange):
 		if c.Type = (table.Type{}); v.Undecided {
@@ -154,26 +150,51 @@ func (f *Fit) join(c *Column, v table.Verdict, e Entry, isNew bool) error {
 	default:
 		return typeChange(*c, v, evidence)
 	}
-	c.ExceedsDouble = c.Type.Kind == table.Int64 && (c.ExceedsDouble || !v.Declared && !evidence.Fits(table.Double, v.Notation))
-	if c.Type.Kind == table.String {
-		c.Width = max(c.Width, widthClass(evidence.Longest))
-	} else {
-		c.Width = 0
-	}
+	c.measure(v, evidence)
 	if c.Type != was && !isNew {
 		f.Reshapes = append(f.Reshapes, retyped(c.Name, was, c.Type))
 	}
+	f.noteDoubts(v, evidence)
 	f.report(*c, v, e)
 	return nil
 }
 
+// settle gives an open column the type of some values, if they decide it.
+func (c *Column) settle(v table.Verdict) {
+	switch {
+	case v.Undecided:
+		c.Open = Ambiguous
+	case c.Open == Ambiguous && v.Type.Kind != table.String: // it stays text until a rebuild has read the earlier values again
+	default:
+		c.Type, c.Open = v.Type, ""
+	}
+}
+
+// holds reports whether the column takes the values as it is, and loses nothing.
+func (c *Column) holds(v table.Verdict, evidence *table.Evidence) bool {
+	return c.Type.Kind == table.String || c.Type == v.Type || widens(v.Type.Kind, c.Type.Kind) && evidence.Fits(c.Type.Kind, v.Notation)
+}
+
+// measure remembers what the column's type does not say of its values.
+func (c *Column) measure(v table.Verdict, evidence *table.Evidence) {
+	wouldRound := !v.Declared && !evidence.Fits(table.Double, v.Notation)
+	c.ExceedsDouble = c.Type.Kind == table.Int64 && (c.ExceedsDouble || wouldRound)
+	if c.Width = max(c.Width, widthClass(evidence.Longest)); c.Type.Kind != table.String {
+		c.Width = 0
+	}
+}
+
+// noteDoubts keeps a number that was read with a point, for want of any sign, from being read otherwise in a rebuild.
+func (f *Fit) noteDoubts(v table.Verdict, evidence *table.Evidence) {
+	_, ambiguous := evidence.Ambiguous()
+	f.Doubted = f.Doubted || ambiguous || v.Undecided
+	if isNumber := v.Type.Kind == table.Int64 || v.Type.Kind == table.Double || v.Type.Kind == table.Decimal; ambiguous && isNumber && !v.Notation.DecimalComma {
+		f.Habits.DecimalSeparator = cmp.Or(f.Habits.DecimalSeparator, table.Point)
+	}
+}
+
 // report keeps the verdict's warnings only where they still hold for the table's column.
 func (f *Fit) report(c Column, v table.Verdict, e Entry) {
-	_, ambiguous := e.Survey.Evidence[v.From].Ambiguous()
-	f.Doubted = f.Doubted || ambiguous || v.Undecided
-	if ambiguous && f.Habits.DecimalSeparator == "" && (v.Type.Kind == table.Int64 || v.Type.Kind == table.Double) && !v.Notation.DecimalComma {
-		f.Habits.DecimalSeparator = table.Point
-	}
 	isNews := c.Open != "" || slices.Contains(f.Added, c.Name) || len(f.Reshapes) > 0
 	if c.Type == v.Type && (c.Type.Kind != table.String || isNews) {
 		f.Warnings = append(f.Warnings, v.Warnings...)

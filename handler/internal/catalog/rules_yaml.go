@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -53,16 +52,15 @@ func (c Catalog) LoadRules(ctx context.Context) (Rules, error) {
 }
 
 func parseRules(text []byte, l Layout) ([]Rule, error) {
-	for i, line := range bytes.Split(text, []byte("\n")) {
-		if !utf8.Valid(line) {
+	lines := strings.Split(string(text), "\n")
+	for i, line := range lines {
+		if !utf8.ValidString(line) {
 			return nil, fmt.Errorf("line %d: this is not UTF-8; save the file in that encoding", i+1)
 		}
 	}
 	file, err := parser.ParseBytes(text, 0)
-	if e, ok := errors.AsType[yaml.Error](err); ok && e.GetToken() != nil {
-		return nil, fmt.Errorf("line %d: %s%s", e.GetToken().Position.Line, e.GetMessage(), quotesHint)
-	} else if err != nil {
-		return nil, fmt.Errorf("is not YAML: %w", err)
+	if err != nil {
+		return nil, explainSyntax(err, lines)
 	}
 	var rules []Rule
 	y := newYAMLReader()
@@ -80,6 +78,19 @@ func parseRules(text []byte, l Layout) ([]Rule, error) {
 		}
 	}
 	return rules, nil
+}
+
+func explainSyntax(err error, lines []string) error {
+	e, isLocated := errors.AsType[yaml.Error](err)
+	if !isLocated || e.GetToken() == nil {
+		return fmt.Errorf("is not YAML: %w", err)
+	}
+	number := e.GetToken().Position.Line
+	line, hint := strings.TrimSuffix(lines[min(max(number, 1), len(lines))-1], "\r"), quotesHint
+	if strings.ContainsAny(line, "\t\u00a0") {
+		hint = "; type plain spaces in place of its tabs and no-break spaces"
+	}
+	return fmt.Errorf("line %d: %s, in %s%s", number, e.GetMessage(), table.Quote(line), hint)
 }
 
 func ruleNodes(y *yamlReader, body ast.Node) (nodes []ast.Node, _ error) {

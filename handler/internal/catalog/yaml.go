@@ -120,7 +120,9 @@ func (e entry) text() (string, error) {
 	return e.value.GetToken().Value, nil
 }
 
-func (e entry) lacksValue() error { return errorAt(e.at, "%s has no value%s", e.key, quotesHint) }
+func (e entry) lacksValue() error {
+	return errorAt(e.at, "%s has no value%s, or leave the key out", e.key, quotesHint)
+}
 
 func errorAt(node ast.Node, format string, args ...any) error {
 	return fmt.Errorf("line %d: %s", node.GetToken().Position.Line, fmt.Sprintf(format, args...))

@@ -37,13 +37,18 @@ func (e frozenError) Error() string { return "table " + e.table + " is being reb
 
 // persist repeats an attempt until it loses no condition and meets no rebuild.
 func (e *effort) persist(ctx context.Context, attempt func() error) error {
-	return retryLost(ctx, func() error {
+	begun := len(e.begun)
+	err := retryLost(ctx, func() error {
 		err := attempt()
 		if frozen, ok := errors.AsType[frozenError](err); ok {
 			return cmp.Or(e.awaitRebuild(ctx, frozen.table), lake.ErrChanged)
 		}
 		return err
 	})
+	if errors.Is(err, lake.ErrChanged) && len(e.begun) > begun { // a workbook takes a try for each table that it widens
+		return e.persist(ctx, attempt)
+	}
+	return err
 }
 
 // retryLost repeats work that loses a condition. Each loss is another worker's gain, so a few tries are enough.

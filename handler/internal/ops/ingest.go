@@ -24,13 +24,11 @@ type Arrival struct {
 	RenamedFrom string // if an event said so
 	// Backfill means that a person asked, so a file whose rule has changed is read again.
 	Backfill bool
-
-	named bool // a person asked for this very file, which brings back one that was forgotten
 }
 
 // Ingest publishes one upload, or each that a glob matches, in order of name.
 func (s *Service) Ingest(ctx context.Context, req IngestRequest) (*IngestResult, error) {
-	result, named := newIngestResult(), !lake.IsGlob(req.Source)
+	result := newIngestResult()
 	sources, err := s.ingestSources(ctx, req.Source)
 	if req.Rebuild && (err == nil || Explain(err).Code == table.NotFound) { // a table outlives its sources
 		sources, err = s.rebuildAfresh(ctx, req.Source, result)
@@ -40,7 +38,8 @@ func (s *Service) Ingest(ctx context.Context, req IngestRequest) (*IngestResult,
 	}
 	var failures []error
 	for _, source := range sources {
-		one, err := s.Arrived(ctx, Arrival{Path: source, Backfill: true, named: named && source == req.Source})
+		job := &ingestion{effort: s.newEffort(), Arrival: Arrival{Path: source, Backfill: true}, named: source == req.Source, tried: result.Tables}
+		one, err := job.run(ctx)
 		if result.Add(one); IsPassing(err) {
 			return result, err
 		} else if err != nil {
@@ -92,15 +91,7 @@ func (s *Service) Arrived(ctx context.Context, a Arrival) (*IngestResult, error)
 	if !s.Layout.IsUpload(a.Path) {
 		return newIngestResult(), nil
 	}
-	job := &ingestion{effort: s.newEffort(), Arrival: a}
-	result, err := job.run(ctx)
-	if err = about(a.Path, err); err != nil && len(result.Files) == 0 {
-		result.Files = []IngestedFile{{Source: a.Path, Status: string(catalog.Failed), Error: Explain(err)}}
-	}
-	if !IsPassing(err) {
-		job.catchUp(ctx)
-	}
-	return result, err
+	return (&ingestion{effort: s.newEffort(), Arrival: a}).run(ctx)
 }
 
 // catchUp ingests the files that gave up waiting for a rebuild which this effort finished. The sweep gets any that it misses.

@@ -16,6 +16,8 @@ import (
 type ingestion struct {
 	*effort
 	Arrival
+	named  bool            // a person asked for this very file, which brings back one that was forgotten
+	tried  []IngestedTable // by the earlier files of the same call
 	locked bool
 	// written are the parts that earlier attempts may have left, which a rival's receipt knows nothing of.
 	written []catalog.Output
@@ -33,18 +35,28 @@ const lockedBytes = 8 << 20
 var errWantsLock = errors.New("the source is large enough to lock")
 
 func (j *ingestion) run(ctx context.Context) (*IngestResult, error) {
-	err := j.persist(ctx, func() error { return j.attempt(ctx) })
-	if errors.Is(err, errWantsLock) {
-		held, release, err := lake.Lock(ctx, j.Store, j.Layout.Lock("ingest", catalog.Label(j.Path, "")))
-		if err != nil {
-			return j.result, err
-		}
-		defer release()
-		j.locked = true
-		return j.run(held)
-	}
+	err := about(j.Path, j.attempts(ctx))
 	j.result.Warnings = slices.Concat(j.warnings, j.result.Warnings)
+	if err != nil && len(j.result.Files) == 0 {
+		j.result.Files = []IngestedFile{{Source: j.Path, Status: string(catalog.Failed), Error: Explain(err)}}
+	}
+	if !IsPassing(err) {
+		j.catchUp(ctx)
+	}
 	return j.result, err
+}
+
+func (j *ingestion) attempts(ctx context.Context) error {
+	if err := j.persist(ctx, func() error { return j.attempt(ctx) }); !errors.Is(err, errWantsLock) {
+		return err
+	}
+	held, release, err := lake.Lock(ctx, j.Store, j.Layout.Lock("ingest", catalog.Label(j.Path, "")))
+	if err != nil {
+		return err
+	}
+	defer release()
+	j.locked = true
+	return j.attempts(held)
 }
 
 func (j *ingestion) attempt(ctx context.Context) (err error) {
@@ -110,12 +122,11 @@ func (j *ingestion) unchanged(ctx context.Context) error {
 	for _, o := range j.receipt.Outputs {
 		contract, err := j.cat.LoadContract(ctx, o.Table)
 		if err == nil {
-			contract, err = j.register(ctx, contract)
+			err = j.deliver(ctx, o, contract)
 		}
 		if err != nil {
 			return err
 		}
-		j.count(o, contract)
 	}
 	if j.report(); j.receipt.Status == catalog.Published {
 		j.result.Files[0].Status = fileUnchanged
@@ -206,11 +217,19 @@ func (j *ingestion) stamp(status catalog.Status) {
 	j.receipt.Stamp(status, j.in.file.ETag, j.rules, j.Now())
 }
 
-// count adds an output to the result.
-func (j *ingestion) count(o catalog.Output, contract *catalog.Contract) {
+// deliver registers an output's table, and adds both to the result.
+// A backfill tries an engine that is down once, and not once for each file.
+func (j *ingestion) deliver(ctx context.Context, o catalog.Output, contract *catalog.Contract) (err error) {
+	isDown := func(t IngestedTable) bool { return t.Name == o.Table && t.Registration == registrationPending }
+	if !slices.ContainsFunc(j.tried, isDown) {
+		if contract, err = j.register(ctx, contract); err != nil {
+			return err
+		}
+	}
 	one := j.tableResult(contract)
 	one.Rows, one.RejectedRows, one.Outputs = o.Rows, o.RejectedRows, []string{j.Layout.Folder(contract) + "/" + o.Part}
 	j.result.Add(one)
+	return nil
 }
 
 // report adds the receipt to the result.

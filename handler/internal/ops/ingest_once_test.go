@@ -230,6 +230,18 @@ func TestASheetThatIsHeldBackStopsNoOtherAndKeepsOldRows(t *testing.T) {
 	check([]string{"6"}, nil)
 }
 
+func TestAWorkbookWidensAnyNumberOfTables(t *testing.T) {
+	l := newTableLake(t)
+	for _, n := range []string{"1", "2.5"} {
+		var sheets []string
+		for i := range 26 {
+			sheets = append(sheets, string(rune('a'+i)), "n "+n)
+		}
+		l.lands("t/"+n+".xlsx", sheetsOf(t, sheets...))
+	}
+	l.holds("t_z", "n double", "1", "2.5")
+}
+
 func TestSnapshotsOfSheets(t *testing.T) {
 	l := newTableLake(t)
 	l.rules(`match: "u/*.xlsx#*", table: u, mode: snapshot`, "match: t, mode: snapshot")

@@ -184,15 +184,11 @@ func (p *publication) commit(ctx context.Context, o *offer, staged *parquetfile.
 		return err
 	}
 	contract, err := p.confirmGeneration(ctx, p.contract)
-	if err == nil {
-		contract, err = p.register(ctx, contract)
-	}
 	if err != nil {
 		return err
 	}
 	p.isPublished, p.warnings = true, slices.Concat(o.last.Warnings(), setAside, o.fit.Warnings)
-	p.count(p.output, contract)
-	return nil
+	return p.deliver(ctx, p.output, contract)
 }
 
 // noteRejects finds the file of an earlier version's bad rows, if there may be one.

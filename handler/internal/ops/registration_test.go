@@ -93,6 +93,19 @@ func TestTheNextIngestFinishesARegistration(t *testing.T) {
 	l.holds("t", "n int64", "1", "2")
 }
 
+func TestABackfillTriesAnEngineThatIsDownOnce(t *testing.T) {
+	l := newTableLake(t).withEngine("serverless")
+	tries := 0
+	l.server.Intercept(func(string, func() error) error { tries++; return tsqltest.Fault(18456, "Login failed.") })
+	for i := range 3 {
+		l.put(fmt.Sprintf("t/%d.csv", i), fmt.Sprintf("n\n%d\n", i))
+	}
+	result, err := l.ingest("t/**", false)
+	l.must(err)
+	l.warned(result.Warnings, ops.RegistrationPending)
+	l.equal("the tries and the rows", []any{tries, result.Rows}, []any{1, 3})
+}
+
 func TestSQLMayFailAtEachStatement(t *testing.T) {
 	for n, failed := 0, true; failed; n++ {
 		l := newTableLake(t).withEngine("serverless")
