@@ -176,3 +176,25 @@ func TestWorkThatOutwaitsARebuildIsTakenUpWhenItEnds(t *testing.T) {
 	l.sweeps()
 	l.holds("t", "n double", "1", "3.5", "4")
 }
+
+func TestAFileDoesNotWaitForARebuildThatHasJustEnded(t *testing.T) {
+	l := newTableLake(t)
+	l.SetPatience(time.Millisecond)
+	l.lands("t/1.csv", "n\n1\n")
+	contract := l.contract("t")
+	contract.BeginRebuild(contract.Shape, false)
+	l.must(l.cat().Save(t.Context(), contract))
+	_, release, err := l.Store.TryLock(t.Context(), l.Layout.Lock("rebuild", "t"))
+	l.must(err)
+	l.put("t/2.csv", "n\n2\n")
+	l.interrupted(laketest.Commit, "sluice/receipts/", func() { release(); l.lands("t/3.csv", "n\n3\n") }).arrives("t/2.csv")
+	l.holds("t", "n int64", "1", "2", "3")
+}
+
+func TestARebuildStartsAgainWhenItsColumnsNoLongerFit(t *testing.T) {
+	l := newTableLake(t)
+	l.lands("t/1.csv", "n\n1\n")
+	l.interrupted(laketest.Open, "landing/", func() { l.rules("match: t, types: {n: double}") }).rebuilds("t/**")
+	l.holds("t", "n double", "1")
+	l.equal("the generation", l.contract("t").Generation, 3)
+}
