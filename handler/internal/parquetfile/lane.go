@@ -22,6 +22,7 @@ type lane struct {
 
 	values []parquet.Value
 	wide   []byte
+	warmth uint32 // keeps the compiler from dropping warm's reads
 }
 
 // newLanes gives neighbouring columns to each lane, and puts the heaviest lane first.
@@ -58,6 +59,7 @@ func newLanes(survey *table.Survey, plan table.Plan, styles []style, count int) 
 // work takes the evidence of the lane's columns and, given writers, writes them while their values fit.
 func (l *lane) work(batches []*table.Batch, plan table.Plan, writers []*parquet.ColumnWriter, endsGroup bool) error {
 	for _, b := range batches {
+		l.warm(b)
 		for _, column := range l.observed {
 			l.survey.ObserveColumn(b, column)
 		}
@@ -82,6 +84,20 @@ func (l *lane) work(batches []*table.Batch, plan table.Plan, writers []*parquet.
 		}
 	}
 	return nil
+}
+
+// warm pulls a batch into this core's cache in order of address, which the processor foresees.
+// Going down one column after another, it would wait for each cache line.
+func (l *lane) warm(b *table.Batch) {
+	const lineBytes, lineSpans = 64, 8
+	var sum uint32
+	for i := 0; i < len(b.Data); i += lineBytes {
+		sum += uint32(b.Data[i])
+	}
+	for i := 0; i < len(b.Spans); i += lineSpans {
+		sum += b.Spans[i].Start
+	}
+	l.warmth = sum
 }
 
 // convert makes Parquet values of a vector. The column writers check nothing, so each kind must match nodeOf.
