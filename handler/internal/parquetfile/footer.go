@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"errors"
 	"io"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -45,12 +46,26 @@ func ReadFooter(ctx context.Context, store lake.Store, file lake.Info) (*format.
 			return nil, err
 		}
 	}
-	footer := new(format.FileMetaData)
-	encoded := tail[int64(len(tail))-length : int64(len(tail))-trailer]
-	if err := parallel.Guard(func() error { return thrift.Unmarshal(new(thrift.CompactProtocol), encoded, footer) }); err != nil || len(footer.Schema) == 0 {
+	footer, err := decodeFooter(tail[int64(len(tail))-length : int64(len(tail))-trailer])
+	switch {
+	case errors.Is(err, errFooterCrowded):
+		return nil, table.Errorf(table.TooLarge, "%s has a footer that lists more row groups and columns than fit in %d MiB, which is the limit; "+
+			"write smaller files, or larger row groups", file.Path, maxFooterMemory>>20)
+	case err != nil || len(footer.Schema) == 0:
 		return nil, bad("its footer is damaged")
 	}
 	return footer, nil
+}
+
+func decodeFooter(encoded []byte) (*format.FileMetaData, error) {
+	footer, protocol := new(format.FileMetaData), new(thrift.CompactProtocol)
+	return footer, parallel.Guard(func() error {
+		o := outline{Reader: protocol.NewReaderFromBytes(encoded)}
+		if err := o.fields(0); err != nil {
+			return err
+		}
+		return thrift.Unmarshal(protocol, encoded, footer)
+	})
 }
 
 func readTail(ctx context.Context, store lake.Store, file lake.Info, length int64) ([]byte, error) {

@@ -30,6 +30,10 @@ func TestAFooterThatLiesIsRefused(t *testing.T) {
 		return "PAR1" + body + string(binary.LittleEndian.AppendUint32(nil, uint32(length))) + "PAR1"
 	}
 	const hugeList = "\x15\x02\x19\xfc\xff\xff\xff\xff\x07" // a schema of two billion columns
+	// A well-formed footer of one column, whose row groups each list 16,384 chunks of three bytes.
+	rowGroup := "\x19\xfc\x80\x80\x01" + strings.Repeat("\x26\x00\x00", 1<<14) + "\x16\x00\x16\x00\x00"
+	crowded := "\x15\x02\x19\x1c\x48\x01a\x00\x16\x00\x19\xfc\x7f" + strings.Repeat(rowGroup, 0x7f) + "\x00"
+	nestedStructs, nestedLists := strings.Repeat("\xfc", 8<<20), "\xf9"+strings.Repeat("\x19", 8<<20)
 	for _, c := range []struct {
 		content, says string
 		code          table.Code
@@ -41,6 +45,9 @@ func TestAFooterThatLiesIsRefused(t *testing.T) {
 		{claiming("", 0), "damaged", table.BadFormat},
 		{claiming("\xff\xff\xff", 3), "damaged", table.BadFormat},
 		{claiming(hugeList, len(hugeList)), "damaged", table.BadFormat},
+		{claiming(crowded, len(crowded)), "more row groups and columns", table.TooLarge},
+		{claiming(nestedStructs, len(nestedStructs)), "damaged", table.BadFormat},
+		{claiming(nestedLists, len(nestedLists)), "damaged", table.BadFormat},
 	} {
 		store := laketest.Memory()
 		info := must(lake.WriteFile(t.Context(), store, "lake/bad.parquet", []byte(c.content), lake.Always))
