@@ -50,7 +50,7 @@ func TestConvertRefusesAndLeavesNoOutput(t *testing.T) {
 		{"many fields in a row", "n,part\n1,a\n2,b\n" + strings.Repeat("a,", 1<<20), table.Options{}, table.BadRow, "line 4: more than 4096 fields"},
 		{"gzip cut short", packed[:len(packed)-20], table.Options{}, table.BadFormat, "damaged or cut short"},
 		{"gzip with a wrong checksum", packed[:len(packed)-8] + "\x00\x00\x00\x00" + packed[len(packed)-4:], table.Options{}, table.BadFormat, "damaged or cut short"},
-		{"gzip bomb", strings.Repeat(packForConvert(t, strings.Repeat(strings.Repeat("x", 4095)+"\n", 1024)), 80), table.Options{}, table.TooLarge, "unpacks to more than 500 times"},
+		{"gzip bomb, before its damaged rest is reached", strings.Repeat(packForConvert(t, strings.Repeat(strings.Repeat("x", 4095)+"\n", 1024)), 20) + strings.Repeat("?", 1<<20), table.Options{}, table.TooLarge, "unpacks to more than 500 times"},
 		{"xls", "\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", table.Options{}, table.BadFormat, ".xls"},
 		{"Parquet", "PAR1\x15\x04", table.Options{}, table.BadFormat, "Parquet"},
 		{"empty zip", "PK\x05\x06" + strings.Repeat("\x00", 18), table.Options{}, table.BadFormat, "zip archive"},

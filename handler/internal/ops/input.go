@@ -173,24 +173,39 @@ func (in *input) text(ctx context.Context) (io.ReadCloser, error) {
 	if err != nil || in.format != formatGzip {
 		return stream, err
 	}
-	unpacked, err := gzip.NewReader(bufio.NewReaderSize(stream, table.BatchBytes))
+	packed := &tallied{stream: stream}
+	buffer := bufio.NewReaderSize(packed, table.BatchBytes)
+	unpacked, err := gzip.NewReader(buffer)
 	if err != nil {
 		_ = stream.Close()
 		return nil, explainGzip(err)
 	}
-	return readCloser{&unpacker{unpacked, in.file.Size, 0}, stream}, nil
+	taken := func() int64 { return packed.bytes - int64(buffer.Buffered()) }
+	return readCloser{&unpacker{tallied{stream: unpacked}, taken}, stream}, nil
 }
 
-// unpacker refuses what no table packs to, long before the limit on a file's size would.
+type tallied struct {
+	stream io.Reader
+	bytes  int64
+}
+
+func (t *tallied) Read(p []byte) (int, error) {
+	n, err := t.stream.Read(p)
+	t.bytes += int64(n)
+	return n, err
+}
+
+// unpacker refuses what no table packs to, long before the limit on a file's size would. It goes by the
+// part that it has unpacked, so a larger file takes no longer to refuse.
 type unpacker struct {
-	stream           io.Reader
-	packed, unpacked int64
+	unpacked tallied
+	packed   func() int64
 }
 
 func (u *unpacker) Read(p []byte) (int, error) {
-	const anyRatioBytes, maxRatio = 256 << 20, 500
-	n, err := u.stream.Read(p)
-	if u.unpacked += int64(n); u.unpacked > max(anyRatioBytes, maxRatio*u.packed) {
+	const anyRatioBytes, maxRatio = 64 << 20, 500
+	n, err := u.unpacked.Read(p)
+	if u.unpacked.bytes > max(anyRatioBytes, maxRatio*u.packed()) {
 		return n, table.Errorf(table.TooLarge, "the file unpacks to more than %d times its size, which is the limit; send it unpacked", maxRatio)
 	}
 	return n, explainGzip(err)
