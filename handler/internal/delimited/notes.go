@@ -97,3 +97,50 @@ func (t *trial) otherDelimiter(o table.Options) []table.Warning {
 	}
 	return nil
 }
+
+// spacedColumns warns of one column that spaces part into several, as sqlcmd writes them unless it is given a separator.
+func (t *trial) spacedColumns(o table.Options) []table.Warning {
+	if o.Delimiter != "" || len(t.layout.Columns) > 1 || t.layout.Header < 0 {
+		return nil
+	}
+	var parted []table.Row
+	for _, r := range t.rows[t.layout.Header:] {
+		parted = append(parted, table.Row{Cells: strings.Fields(r.Cells[0][:min(len(r.Cells[0]), 1000)])})
+	}
+	width := len(parted[0].Cells)
+	if width < 2 || len(parted) < 2 || len(parted[1].Cells) < 2 {
+		return nil
+	}
+	even := !slices.ContainsFunc(parted, func(r table.Row) bool { return len(r.Cells) != width })
+	if parted[1].IsRule() || even && table.TypedShare(parted[1:]) > 0 && table.TypedShare(t.rows[t.layout.First:]) == 0 {
+		return []table.Warning{table.Warnf("doubtful-delimiter", "the file is read as one column, though spaces seem to part it into several; "+
+			"set the delimiter option to a space, or if the columns are padded, export them with a delimiter: %s", t.rows[t.layout.Header])}
+	}
+	return nil
+}
+
+// otherQuote warns of a column whose values mostly stand in single quotes, which are never detected: an apostrophe is too common.
+func (t *trial) otherQuote(o table.Options) []table.Warning {
+	if o.Quote != "" {
+		return nil
+	}
+	for i, column := range t.layout.Columns {
+		var quoted []string
+		var filled int
+		for _, r := range t.rows[t.layout.First:] {
+			if i >= len(r.Cells) {
+				continue
+			}
+			if cell := strings.TrimSpace(r.Cells[i]); !table.IsNullWord([]byte(cell)) {
+				if filled++; len(cell) > 1 && cell[0] == '\'' && cell[len(cell)-1] == '\'' {
+					quoted = append(quoted, cell)
+				}
+			}
+		}
+		if 2*len(quoted) > filled {
+			return []table.Warning{table.Warnf("doubtful-quote", "column %s has values in single quotes, which are kept, such as %s; "+
+				"set the quote option to ' to take them off", column.Name, table.Quote(quoted[0]))}
+		}
+	}
+	return nil
+}

@@ -37,7 +37,7 @@ func Open(file io.ReadCloser, o table.Options) (*Reader, error) {
 		return nil, err
 	}
 	r.scanner, r.layout = newScanner(found.Dialect), found.layout
-	r.notes.warnings = slices.Concat(r.notes.warnings, found.layout.Warnings, found.otherDelimiter(o))
+	r.notes.warnings = slices.Concat(r.notes.warnings, found.layout.Warnings, found.otherDelimiter(o), found.spacedColumns(o), found.otherQuote(o))
 	if found.layout.Header < 0 {
 		return r, nil
 	}

@@ -136,11 +136,11 @@ func (r *Reader) setAside(b *table.Batch, raw []byte, cells []table.Span, fault 
 	case isRowCount(raw), isRule(raw):
 		r.notes.footer.Add(table.Row{Line: r.line, Cells: []string{string(trimLineEnd(raw))}})
 	default:
-		reject(r.wrongCount(len(cells)))
+		reject(r.wrongCount(raw, len(cells)))
 	}
 }
 
-func (r *Reader) wrongCount(fields int) string {
+func (r *Reader) wrongCount(raw []byte, fields int) string {
 	count, model, width := table.Count(fields, "field"), "the header", len(r.layout.Columns)
 	if fields > table.MaxColumns {
 		count = fmt.Sprintf("more than %d fields", table.MaxColumns)
@@ -153,6 +153,8 @@ func (r *Reader) wrongCount(fields int) string {
 	}
 	var hint string
 	switch {
+	case fields > width && r.scanner.Quote != "'" && (raw[0] == '\'' || bytes.Contains(raw, []byte(r.scanner.Delimiter+"'"))):
+		hint = " (set the quote option to ' if fields stand in single quotes)"
 	case width == 1:
 		hint = fmt.Sprintf(" (set skipRows if that is a title, or another delimiter than %q if there is one column)", r.scanner.Delimiter)
 	case fields == 1:

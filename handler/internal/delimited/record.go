@@ -39,7 +39,10 @@ func (s *scanner) isBlank(cells []table.Span) bool {
 	return len(cells) > 1 || !s.isQuoted(cells[0])
 }
 
-var rowCountSyntax = regexp.MustCompile(`^(?:\(\d+ row(?:s|\(s\))?(?: affected)?\)|Completion time: \d{4}-\S+)[\s,;|]*$`)
+// rowsAffected is in English, German, French, Spanish, Portuguese, Italian, Chinese and Japanese.
+const rowsAffected = `(?:row|Zeile|ligne|fila|linha|riga|righe)(?:[sn]|\([sn]\))?(?: (?:affect|betroffen|afect|afet|interessat)[\pL()]*)?|行\pL+`
+
+var rowCountSyntax = regexp.MustCompile(`^(?:\(\d+ (?:` + rowsAffected + `)\)|Completion time: \d{4}-\S+)[\s,;|]*$`)
 
 // isRowCount is true of the lines with which sqlcmd and its kin end a result.
 func isRowCount(raw []byte) bool {

@@ -40,16 +40,28 @@ func familyOf(cell string) family {
 		return figures
 	case isAnyOf(text, "true", "false"):
 		return truths
-	case placeholder.Match(text):
+	case len(text) <= len("-infinity") && placeholder.Match(text):
 		return nothing
 	}
 	return words
 }
 
+// enoughOf keeps the first rows of a wide table, so that it costs little more to judge than a narrow one.
+func enoughOf(rows []Row) []Row {
+	const enoughCells, fewestRows = 20_000, 5
+	var cells int
+	for i, r := range rows {
+		if cells += len(r.Cells); cells > enoughCells && i >= fewestRows {
+			return rows[:i]
+		}
+	}
+	return rows
+}
+
 // TypedShare is the part of the cells that hold a number, a date or a boolean.
 func TypedShare(rows []Row) float64 {
 	var typed, all float64
-	for _, r := range rows {
+	for _, r := range enoughOf(rows) {
 		for _, cell := range r.Cells {
 			if all++; familyOf(cell) > words {
 				typed++
@@ -71,7 +83,7 @@ type columnProfile struct {
 
 func newProfile(width int, rows []Row) profile {
 	p := make(profile, width)
-	rows = slices.DeleteFunc(slices.Clone(rows), func(r Row) bool { return r.used() > width || len(r.Cells) < width-1 })
+	rows = slices.DeleteFunc(slices.Clone(enoughOf(rows)), func(r Row) bool { return r.used() > width || len(r.Cells) < width-1 })
 	for i := range p {
 		var all, inner [families]int
 		p[i].years = true

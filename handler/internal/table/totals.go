@@ -21,6 +21,7 @@ func (l Layout) CheckTail(tail Tail) (warnings []Warning) {
 			break
 		}
 		t := tailRow{Row: r, above: above, profile: newProfile(len(r.Cells), above), whole: len(above) < len(l.sample)}
+		t.first = max(slices.IndexFunc(l.Columns, func(c Column) bool { return !c.Padding }), 0)
 		warn := func(code Code, what string) {
 			warnings = append(warnings, Warnf(code, "line %d looks like %s, and is read as data; set the skipFooter option to %d to leave it out: %s",
 				r.Line, what, len(tail)-i, r))
@@ -41,6 +42,7 @@ type tailRow struct {
 	Row
 	above   []Row
 	profile profile
+	first   int  // the table's first column, past any that are only a margin, as in SAP's lists
 	whole   bool // those are all the rows above it
 }
 
@@ -71,7 +73,8 @@ func (t tailRow) isTotals() bool {
 	if labelled {
 		return numbers > 0 && (odd && texts <= 2 || texts == 0 && large || summed && len(t.above) > 1)
 	}
-	return texts == 0 && summed && familyOf(t.Cells[0]) == nothing && !t.profile[0].gaps
+	lacksKey := func(i int) bool { return i < len(t.Cells) && familyOf(t.Cells[i]) == nothing && !t.profile[i].gaps }
+	return texts == 0 && summed && (lacksKey(0) || lacksKey(t.first))
 }
 
 // weigh compares a figure with those above it, in either notation.
