@@ -25,6 +25,7 @@ type entry struct {
 	Usage   string
 	Methods []string
 	Fields  []request.Field
+	Result  []resultField
 	Reads   bool // it takes the reading options, which are listed once
 }
 
@@ -38,7 +39,7 @@ func TestReference(t *testing.T) {
 	}
 	for _, operation := range ops.All() {
 		e := entry{Operation: operation, Usage: new(app).operationCommand(operation).Use, Methods: host.Methods(operation)}
-		e.Fields = request.Fields(operation.NewRequest())
+		e.Fields, e.Result = request.Fields(operation.NewRequest()), resultFields(operation.ResultType)
 		own := slices.DeleteFunc(slices.Clone(e.Fields), func(f request.Field) bool {
 			return slices.ContainsFunc(page.Reading, func(shared request.Field) bool { return shared.Name == f.Name && shared.Help == f.Help })
 		})

@@ -13,6 +13,7 @@ package ops
 import (
 	"context"
 	"errors"
+	"reflect"
 
 	"sluice/handler/internal/lake"
 	"sluice/handler/internal/table"
@@ -29,6 +30,8 @@ type Operation struct {
 
 	// NewRequest returns a pointer to an empty request.
 	NewRequest func() any
+	// ResultType is the struct that the operation answers with.
+	ResultType reflect.Type
 	run        func(context.Context, *Service, any) (Result, error)
 }
 
@@ -39,6 +42,7 @@ func define[Request, R any, P interface {
 	Result
 }](o Operation, run func(*Service, context.Context, Request) (P, error)) Operation {
 	o.NewRequest = func() any { return new(Request) }
+	o.ResultType = reflect.TypeFor[R]()
 	o.run = func(ctx context.Context, s *Service, request any) (Result, error) {
 		result, err := run(s, ctx, *request.(*Request))
 		if result == nil {
