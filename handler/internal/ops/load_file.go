@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"io"
@@ -36,7 +37,7 @@ func (t *tableLoad) withFile(ctx context.Context, file lake.Info, work func(cont
 		return err
 	}
 	defer in.close()
-	in.sheet, in.hashed = t.files.sheet, true
+	in.sheet, in.hashed = t.files.sheet, in.format != formatGzip
 	ctx, done, err := awaitTurn(ctx, in.weight())
 	if err != nil {
 		return err
@@ -52,8 +53,8 @@ const alreadyLoaded, notNewest = "already-loaded", "not-newest"
 func (t *tableLoad) precedents(path string) []tsql.Entry {
 	switch {
 	case t.mode() != tsql.Replace:
-		return t.history.versions[path]
-	case t.history.last.Path == path:
+		return t.history.versions[unpackedName(path)]
+	case unpackedName(t.history.last.Path) == unpackedName(path):
 		return []tsql.Entry{t.history.last}
 	}
 	return nil
@@ -69,9 +70,7 @@ func (t *tableLoad) loadFile(ctx context.Context, file lake.Info) error {
 			return err
 		}
 		t.report(f.outcome)
-		for _, w := range f.warnings {
-			t.warn(table.Warnf(w.Code, "%s: %s", file.Path, w.Message))
-		}
+		t.warn(warningsAbout(file.Path, f.warnings)...)
 		return nil
 	})
 	if err != nil {
@@ -88,7 +87,7 @@ func (f *fileLoad) settle(ctx context.Context) error {
 			if err := f.refresh(ctx); err != nil {
 				return err
 			}
-			versions := f.history.versions[f.entry.Path]
+			versions := f.history.versions[unpackedName(f.entry.Path)]
 			if own := slices.IndexFunc(versions, func(e tsql.Entry) bool { return e.Run == f.entry.Run }); own >= 0 {
 				f.outcome.Counts = versions[own].Counts
 				return nil
@@ -139,17 +138,20 @@ func (f *fileLoad) doubt(code table.Code, format string, args ...any) {
 	f.warnings = append(f.warnings, table.Warnf(code, format, args...))
 }
 
-// hash reads the file, unless something else has read it to its end.
+// hash takes the digest of the content. That of a gzip file is its text, since packing stamps it with the time.
 func (f *fileLoad) hash(ctx context.Context) error {
-	if f.in.digest == nil {
-		stream, err := f.in.bytes(ctx)
+	if f.in.digest == nil { // no reading has reached the end
+		f.in.hashed = false
+		text, err := f.in.text(ctx)
 		if err != nil {
 			return err
 		}
-		defer stream.Close()
-		if _, err := io.Copy(io.Discard, stream); err != nil {
+		defer text.Close()
+		digest := sha256.New()
+		if _, err := io.Copy(digest, text); err != nil {
 			return err
 		}
+		f.in.digest = digest.Sum(nil)
 	}
 	f.entry.SHA256 = hex.EncodeToString(f.in.digest)
 	return nil
@@ -176,8 +178,8 @@ func (f *fileLoad) survey(ctx context.Context, draft *tsql.Draft) error {
 	if len(r.unknown) > 0 {
 		return table.Errorf(badMapping, "%s", r.unknownNames().Message)
 	}
-	survey := table.NewSurvey(r.Columns(), f.route.Options)
-	if err := eachBatch(ctx, r, func(b *table.Batch) error { survey.Observe(b); return nil }); err != nil {
+	survey, err := surveyWhole(ctx, r, f.route.Options)
+	if err != nil {
 		return err
 	}
 	verdicts, err := survey.Settle(table.Habits{})
@@ -186,7 +188,7 @@ func (f *fileLoad) survey(ctx context.Context, draft *tsql.Draft) error {
 	}
 	for _, v := range verdicts {
 		if v.Type.Kind == table.String && !v.Undecided {
-			f.warn(v.Warnings...)
+			f.warn(warningsAbout(f.in.file.Path, v.Warnings)...)
 		}
 	}
 	return draft.Add(survey, verdicts, f.rules())
@@ -269,8 +271,7 @@ func (f *fileLoad) feed(ctx context.Context, binding *tsql.Binding, send func([]
 	if err != nil {
 		return err
 	}
-	defer r.Close()
-	defer r.abortRejects()
+	defer r.discard()
 	err = eachBatch(ctx, r, func(b *table.Batch) error {
 		return binding.Decode(b,
 			func(row []any) error { f.outcome.Rows++; return send(row) },

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -52,16 +51,11 @@ func (t *tableLoad) list(ctx context.Context) ([]lake.Info, error) {
 		}
 		t.files.glob += "/*"
 	}
-	if err := t.checkPath(t.files.glob); err != nil {
-		return nil, err
-	}
-	files, err := lake.Collect(lake.Glob(ctx, t.Store, t.files.glob))
+	files, err := t.matching(ctx, t.files.glob)
 	mapping, _ := table.CutSheet(t.request.Mapping)
-	files = slices.DeleteFunc(files, func(f lake.Info) bool {
-		return strings.HasSuffix(f.Path, ".rejects.jsonl") || t.isSameFile(f.Path, mapping) && t.files.sheet == ""
-	})
+	files = slices.DeleteFunc(files, func(f lake.Info) bool { return t.isSameFile(f.Path, mapping) && t.files.sheet == "" })
 	if len(files) == 0 && err == nil {
-		t.warn(table.Warnf("no-files", "no file matches %s (a folder's name must be in its exact case)", t.files.glob))
+		t.warn(table.Warnf("no-files", "no file matches %s (a folder's name must be in its exact case, and only ** looks in subfolders)", t.files.glob))
 	}
 	ranks := make(map[string]string, len(files))
 	for _, f := range files {
@@ -81,8 +75,6 @@ func rank(name string) string {
 	})
 }
 
-var workFile = regexp.MustCompile(`(?i)(^|/)([._]|~\$)|\.(tmp|part|partial|filepart|crdownload|bak)$`)
-
 // sortOut skips the files that a prefix matches only by chance: work files, and those that another
 // row of the mapping names more closely, as OrderLines does against Order.
 func (t *tableLoad) sortOut(files []lake.Info) []lake.Info {
@@ -93,13 +85,9 @@ func (t *tableLoad) sortOut(files []lake.Info) []lake.Info {
 			rivals = append(rivals, other)
 		}
 	}
-	root := lake.GlobRoot(t.files.glob)
-	isWork := func(file string) bool {
-		return workFile.MatchString(strings.TrimPrefix(strings.TrimPrefix(file, "./"), root))
-	}
 	return slices.DeleteFunc(files, func(f lake.Info) bool {
 		switch {
-		case isWork(f.Path) && !isWork(t.files.glob):
+		case isWorkFile(t.files.glob, f.Path):
 			t.skip(f, "work-file")
 		case slices.ContainsFunc(rivals, func(r *route) bool { return lake.Match(r.files.glob, f.Path) }):
 			t.skip(f, "longer-prefix")
@@ -112,11 +100,7 @@ func (t *tableLoad) sortOut(files []lake.Info) []lake.Info {
 
 // ledgerPath is the same for a file however the mapping spells its folder, and wherever the command runs.
 func (t *tableLoad) ledgerPath(file string) string {
-	if !t.hasLake() {
-		file, _ = filepath.Abs(file)
-		file = filepath.ToSlash(file)
-	}
-	if t.files.sheet != "" {
+	if file = t.absolute(file); t.files.sheet != "" {
 		file += "#" + table.Fold(t.files.sheet)
 	}
 	return file

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -127,22 +126,6 @@ func readWhole(ctx context.Context, in *input, o table.Options) (_ []table.Colum
 	return source.Columns(), rows, err
 }
 
-func eachBatch(ctx context.Context, source table.Source, visit func(*table.Batch) error) error {
-	for b := new(table.Batch); ctx.Err() == nil; {
-		err := source.Read(b)
-		if err == io.EOF { //nolint:errorlint // a wrapped one is a connection that broke
-			return nil
-		}
-		if err == nil {
-			err = visit(b)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return ctx.Err()
-}
-
 // placeColumns finds the column of each field that the mapping has.
 func placeColumns(columns []table.Column) (places map[string]int, warnings []table.Warning, _ error) {
 	places, fields := map[string]int{}, request.Fields(&route{})
@@ -222,6 +205,9 @@ func (r *route) parseName() (err error) {
 func (r *route) check() error {
 	if err := table.Choose("mode", &r.Mode, string(tsql.Append), string(tsql.Upsert), string(tsql.Replace)); err != nil {
 		return err
+	}
+	if r.Mode == "" && len(r.Keys) > 0 {
+		return errors.New("it has keys but no mode; set mode to upsert, or to append if rows with the same keys are to be added")
 	}
 	r.Mode, r.Newlines = cmp.Or(r.Mode, string(tsql.Append)), cmp.Or(r.Newlines, table.KeepNewlines)
 	if r.Path == "" && r.Prefix == "" {

@@ -87,6 +87,7 @@ func TestMappingFaults(t *testing.T) {
 		{"table,path,keys\nt,data/in,\nt,data/in,a,b\n", "bad-mapping", "line 3"},
 		{"table,path,active\nt,data/in,maybe\n", "bad-mapping", `data/mapping.csv line 2: active: "maybe"`},
 		{"table,path,mode\nt,data/in,merge\n", "bad-mapping", `"append", "upsert", "replace"`},
+		{"table,path,keys\nt,data/in,id\n", "bad-mapping", "keys but no mode"},
 		{"table,path,add\nt,data/in,v={name}\n", "bad-mapping", "{file}, {path} or {time}"},
 		{"table,path,rename\nt,data/in,v\n", "bad-mapping", "name=value"},
 		{"table,path\n,data/in\n", "bad-mapping", "table is blank"},

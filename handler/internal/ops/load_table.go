@@ -181,7 +181,7 @@ func (t *tableLoad) refresh(ctx context.Context) error {
 
 // history is what a table's ledger says, since the table was last created.
 type history struct {
-	versions  map[string][]tsql.Entry // of each path, oldest first
+	versions  map[string][]tsql.Entry // of each path, packed or not, oldest first
 	contents  map[string]string       // a path that had each digest
 	last      tsql.Entry
 	lastNamed string // the last by name of the route's own files
@@ -195,7 +195,8 @@ func (h *history) add(e tsql.Entry, ofRoute bool) {
 	if h.versions == nil {
 		h.versions, h.contents = map[string][]tsql.Entry{}, map[string]string{}
 	}
-	h.versions[e.Path], h.contents[e.SHA256], h.last = append(h.versions[e.Path], e), e.Path, e
+	name := unpackedName(e.Path)
+	h.versions[name], h.contents[e.SHA256], h.last = append(h.versions[name], e), e.Path, e
 	if ofRoute && rank(e.Path) > rank(h.lastNamed) {
 		h.lastNamed = e.Path
 	}

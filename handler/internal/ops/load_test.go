@@ -14,6 +14,7 @@ import (
 	"sluice/handler/internal/lake/laketest"
 	"sluice/handler/internal/ops"
 	"sluice/handler/internal/table"
+	"sluice/handler/internal/tsql"
 	"sluice/handler/internal/tsql/tdstest"
 )
 
@@ -101,6 +102,27 @@ func TestLoadAppendsEachFileOnceInNameOrder(t *testing.T) {
 	result = l.expect("", "a11.csv.tmp work-file, A9.csv already-loaded, a10.csv already-loaded, a12.csv loaded")
 	l.says(fmt.Sprint(result.Warnings), "same-content", "data/in/a10.csv")
 	l.same(server.Rows("[dbo].[t]"), "a\nb|1", "<null>|2", "3|c", "3|c")
+}
+
+func TestLoadKnowsAFileThatWasPackedOrUnpackedSince(t *testing.T) {
+	const text = "id\n1\n"
+	for _, mode := range []string{"append", "upsert", "replace"} {
+		l, server := oneTableLoader(t, "mode", mode)
+		for i, file := range [][2]string{{"a.csv.gz", gzipText(text)}, {"a.csv.gz", gzipText(text[:3]) + gzipText(text[3:])}, {"a.csv", text}} {
+			l.put(file[0], file[1])
+			l.expect("", file[0]+[]string{" loaded", " already-loaded"}[min(i, 1)])
+			if err := l.Store.Delete(t.Context(), "data/in/"+file[0], lake.Always); err != nil {
+				t.Fatal(err)
+			}
+		}
+		l.same(server.Rows("[dbo].[t]"), "1")
+	}
+}
+
+func TestLoadSaysWhenAFileHasNoHeader(t *testing.T) {
+	l, _ := oneTableLoader(t, "", "")
+	l.put("a.csv", "1,a\n2,b\n")
+	l.says(l.expect(tsql.Mismatch, "a.csv failed").Error.Message, "no header was found", "use rename")
 }
 
 func TestLoadRefusesSurprisesUnlessAllowed(t *testing.T) {
@@ -224,7 +246,7 @@ func TestLoadBaselineMarksFiles(t *testing.T) {
 }
 
 func TestLoadCreatesATableThatHoldsAllItsFiles(t *testing.T) {
-	l, server := oneTableLoader(t, "keys,add,types,rename", `Code,At={time},"price=decimal(9,2)",n=Count`)
+	l, server := oneTableLoader(t, "mode,keys,add,types,rename", `append,Code,At={time},"price=decimal(9,2)",n=Count`)
 	server.Remove("[dbo].[t]")
 	l.put("a1.csv", "code,n,day,price,note\n007,1,2024-01-31,5,\n")
 	l.put("a2.csv", "n,CODE,day,price,note,ok\n1.5,8,2024-02-01 10:00,6,2,true\n")

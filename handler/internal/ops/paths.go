@@ -46,15 +46,17 @@ func (s *Service) checkTarget(ctx context.Context, path string) error {
 	return err
 }
 
-// isSameFile reports whether two paths surely name one file.
-func (s *Service) isSameFile(a, b string) bool {
+// absolute spells a path the same wherever the command runs.
+func (s *Service) absolute(path string) string {
 	if s.hasLake() {
-		return a == b
+		return path
 	}
-	a, _ = filepath.Abs(a)
-	b, _ = filepath.Abs(b)
-	return a == b
+	path, _ = filepath.Abs(path)
+	return filepath.ToSlash(path)
 }
+
+// isSameFile reports whether two paths surely name one file.
+func (s *Service) isSameFile(a, b string) bool { return s.absolute(a) == s.absolute(b) }
 
 // rejectsPath is where the bad rows go that were met in making target: under sluice's own folder in a lake, else beside it.
 func (s *Service) rejectsPath(target string) string {

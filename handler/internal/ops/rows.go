@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"io"
 	"strings"
 
 	"sluice/handler/internal/lake"
@@ -148,4 +149,27 @@ func (r *reading) abort() {
 	if r.last != nil {
 		r.last.abortRejects()
 	}
+}
+
+// eachBatch reads a source to its end.
+func eachBatch(ctx context.Context, source table.Source, visit func(*table.Batch) error) error {
+	for b := new(table.Batch); ctx.Err() == nil; {
+		err := source.Read(b)
+		if err == io.EOF { //nolint:errorlint // a wrapped one is a connection that broke
+			return nil
+		}
+		if err == nil {
+			err = visit(b)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// discard closes the rows, and drops their rejects unless those were committed.
+func (r *rows) discard() {
+	r.abortRejects()
+	_ = r.Close()
 }

@@ -6,14 +6,21 @@ import (
 	"strings"
 	"unicode"
 
-	"sluice/handler/internal/tsql"
-
+	"sluice/handler/internal/lake"
 	"sluice/handler/internal/table"
+	"sluice/handler/internal/tsql"
 )
 
 func isSQL(source string) bool { return strings.HasPrefix(strings.ToLower(source), formatSQL+":") }
 
 func isGzipName(name string) bool { return strings.EqualFold(path.Ext(name), ".gz") }
+
+func unpackedName(name string) string {
+	if isGzipName(name) {
+		return name[:len(name)-len(".gz")]
+	}
+	return name
+}
 
 // stem names the files that are made of a source: by its table, its sheet, or its file less the extension.
 func stem(source string) string {
@@ -22,9 +29,7 @@ func stem(source string) string {
 		parsed, _ := tsql.ParseName(source[len(formatSQL+":"):]) // opening the source reports a bad name
 		name = parsed.Table
 	} else if name == "" {
-		if name = filepath.Base(file); isGzipName(name) {
-			name = name[:len(name)-len(".gz")]
-		}
+		name = unpackedName(filepath.Base(file))
 		name = strings.TrimSuffix(name, path.Ext(name))
 	}
 	return strings.Map(func(r rune) rune {
@@ -40,10 +45,24 @@ func asFolder(path string) string { return strings.TrimRight(filepath.ToSlash(pa
 
 // isInside reports whether a path lies below a folder, and is not that folder.
 func (s *Service) isInside(path, folder string) bool {
-	if !s.hasLake() {
-		path, _ = filepath.Abs(path)
-		folder, _ = filepath.Abs(folder)
-	}
-	path, folder = asFolder(path), asFolder(folder)
+	path, folder = asFolder(s.absolute(path)), asFolder(s.absolute(folder))
 	return path != folder && strings.HasPrefix(path, folder)
+}
+
+// checkTextTarget refuses a target that asks for something other than delimited text in a file or folder.
+func checkTextTarget(target string) error {
+	var why string
+	switch extension := strings.ToLower(path.Ext(target)); {
+	case strings.Contains(target, "://"):
+		return nil // checkPath refuses a URL without repeating it
+	case isSQL(target):
+		why = "is a table, and only load writes to one"
+	case lake.IsGlob(target):
+		why = "has a wildcard; name a folder"
+	case extension == ".parquet", extension == ".xlsx", extension == ".xls", extension == ".zip":
+		why = "would hold delimited text; end a file's name in .csv, .txt or .gz, and a folder's in a slash"
+	default:
+		return nil
+	}
+	return table.Errorf(table.BadRequest, "the target %s %s", table.Quote(target), why)
 }

@@ -101,12 +101,6 @@ func (p textPlan) start(style delimited.Style) (e *delimited.Encoder, header []b
 	return e, header, err
 }
 
-// discard closes the rows, and drops their rejects unless those were committed.
-func (r *rows) discard() {
-	r.abortRejects()
-	_ = r.Close()
-}
-
 func changeWarnings(changes []delimited.Changes) (warnings []table.Warning) {
 	for _, c := range changes {
 		warnings = append(warnings, c.Warnings()...)

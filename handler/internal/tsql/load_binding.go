@@ -74,6 +74,7 @@ func (t *Target) Bind(source []table.Column, rules LoadRules, now time.Time) (*B
 			return nil, err
 		}
 	}
+	b.warnOfIdleRenames()
 	if rules.Mode == Upsert {
 		return b, b.bindKeys() // a file may hold only the columns that change
 	}
@@ -144,6 +145,9 @@ func (b *Binding) bindSource() error {
 		}
 	}
 	switch {
+	case len(homeless) > 0 && !slices.ContainsFunc(b.source, func(c table.Column) bool { return c.Source != "" }):
+		return table.Errorf(Mismatch, "no header was found, so the columns are %s, which %s lacks; set header in the mapping if the "+
+			"first row is one, or else use rename (the table has %s)", table.Names(homeless), b.target.Name, table.Names(homes))
 	case len(homeless) > 0:
 		return table.Errorf(Mismatch, "%s has no column for the file's %s; add to the table, or use rename or ignore in the mapping "+
 			"(the table has %s)", b.target.Name, table.Names(homeless), table.Names(homes))
@@ -152,6 +156,17 @@ func (b *Binding) bindSource() error {
 			table.Names(b.source), b.target.Name, table.Names(homes))
 	}
 	return nil
+}
+
+// warnOfIdleRenames catches a misspelt name, whose column IgnoreRest would drop. A file may have the new name already.
+func (b *Binding) warnOfIdleRenames() {
+	for _, old := range slices.Sorted(maps.Keys(b.rules.Rename)) {
+		home := b.target.find(b.rules.Rename[old])
+		if table.Find(b.source, old) < 0 && home >= 0 && b.field(b.target.columns[home].name) == nil {
+			b.warn("unknown-column", "rename: the file has no column %s, only %s, so %s gets no value from it",
+				table.Quote(old), table.Names(b.source), b.target.columns[home].name)
+		}
+	}
 }
 
 // homeOf tries the header as written, unless an earlier column had it too, and then its clean name.

@@ -59,6 +59,8 @@ func TestColumnsFindTheirHomes(t *testing.T) {
 		{name: "a repeated header", columns: "[a] int, [a_2] int", file: "a|a 1|2", sent: "1|2", applied: "([a], [a_2])"},
 		{name: "rename", columns: "[Net (EUR)] int", file: "amount 1", rules: rename("AMOUNT", "Net (EUR)"), sent: "1", applied: "([Net (EUR)])"},
 		{name: "rename to nowhere", columns: "[a] int", file: "b 1", rules: rename("b", "c"), code: tsql.Mismatch, says: `rename: [dbo].[t] has no column "c"`},
+		{name: "rename of no column", columns: "[a] int, [b] int", file: "a 1", rules: rename("c", "b"), sent: "1", warning: "unknown-column"},
+		{name: "renamed already", columns: "[a] int, [b] int", file: "a|b 1|2", rules: rename("c", "b"), sent: "1|2"},
 		{name: "rename onto another", columns: "[a] int", file: "a|b 1|2", rules: rename("b", "a"), code: tsql.Mismatch, says: "two values"},
 		{name: "no home", columns: "[a] int", file: "a|b|c 1|2|3", code: tsql.Mismatch, says: "no column for the file's b, c"},
 		{name: "ignore", columns: "[a] int, [b] int", file: "a|b 1|2", rules: tsql.LoadRules{Ignore: []string{"B"}}, sent: "1"},

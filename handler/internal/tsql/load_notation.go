@@ -135,7 +135,7 @@ func (b *Binding) checkHabit(f *field, habit string) error {
 	case f.twoWays.Value == "" || habit != "" && habit != table.Mixed:
 		return nil
 	case habit == "" && f.family == numberFamily:
-		b.warn("ambiguous-numbers", "%s is read with a decimal point, since nothing shows a comma; set %s in the mapping to be sure", at(f.twoWays), option)
+		b.warn("ambiguous-numbers", "%s is read as if points mark decimals and commas thousands, since nothing shows otherwise; set %s in the mapping to be sure", at(f.twoWays), option)
 		return nil
 	}
 	return table.Errorf(table.BadValue, "%s could have %s; set %s in the mapping", at(f.twoWays), doubt, option)
