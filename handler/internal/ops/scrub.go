@@ -11,7 +11,6 @@ import (
 
 	"sluice/handler/internal/delimited"
 	"sluice/handler/internal/lake"
-	"sluice/handler/internal/parallel"
 	"sluice/handler/internal/table"
 	"sluice/handler/internal/tsql"
 )
@@ -103,7 +102,7 @@ func (s *Service) Scrub(ctx context.Context, req ScrubRequest) (*ScrubResult, er
 }
 
 func (j *scrubbing) check() (err error) {
-	if err := j.Check(); err != nil {
+	if err := cmp.Or(j.Check(), checkTextTarget(j.Target)); err != nil {
 		return err
 	}
 	if j.InPlace == (j.Target != "") {
@@ -151,80 +150,6 @@ func (j *scrubbing) checkPolyBase() error {
 // rewrites reports whether even a delimited source is written anew.
 func (j *scrubbing) rewrites() bool {
 	return j.PolyBase || j.TextOutput != TextOutput{} || len(j.Rename) > 0
-}
-
-// glob scrubs every file that it can, and then fails if any did.
-func (j *scrubbing) glob(ctx context.Context, pattern, sheet string) (*ScrubResult, error) {
-	const filesAtOnce = 4
-	files, err := j.match(ctx, filepath.ToSlash(pattern), sheet)
-	if err != nil {
-		return nil, err
-	}
-	var working parallel.Group
-	working.SetLimit(filesAtOnce)
-	for i, f := range files {
-		working.Go(func() (err error) {
-			if files[i], err = j.file(ctx, f.Source, f.Target); err != nil {
-				files[i] = ScrubbedFile{Source: f.Source, Status: Failed, Target: f.Target, Error: Explain(err)}
-			}
-			return nil
-		})
-	}
-	if err := working.Wait(); err != nil {
-		return nil, err
-	}
-
-	result := sumScrubbed(files)
-	var failures []*table.Error
-	for _, f := range files {
-		if f.format != "" && f.format != result.SQL {
-			f.warnings = append(f.warnings, table.Warnf("format-differs", "the file format does not fit it, since only some files "+
-				"have a header or are gzip (see the targetHeader option)"))
-		}
-		if result.Warnings = append(result.Warnings, warningsAbout(f.Source, f.warnings)...); f.Error != nil {
-			failures = append(failures, f.Error)
-		}
-	}
-	if len(failures) == 0 {
-		return result, nil
-	}
-	// A passing fault comes first, so that the caller tries again.
-	shown := failures[max(0, slices.IndexFunc(failures, func(e *table.Error) bool { return IsPassing(e) }))]
-	return result, fmt.Errorf("%d of %s failed; %w", len(failures), table.Count(len(files), "file"), shown)
-}
-
-// match pairs the files of a glob with their targets, which keep their place below the glob's folder.
-func (j *scrubbing) match(ctx context.Context, pattern, sheet string) (files []ScrubbedFile, _ error) {
-	if err := j.checkPath(pattern); err != nil {
-		return nil, err
-	}
-	matches, err := lake.Collect(lake.Glob(ctx, j.Store, pattern))
-	if err != nil {
-		return nil, err
-	}
-	root, folder := lake.GlobRoot(pattern), asFolder(j.Target)
-	sources := map[string]string{} // by target
-	for _, m := range matches {
-		f := ScrubbedFile{Source: m.Path, Target: m.Path}
-		if sheet != "" {
-			f.Source += "#" + sheet
-		}
-		if !j.InPlace {
-			if j.isInside(folder, root) && j.isInside(m.Path, folder) {
-				continue // an earlier run's output
-			}
-			subfolder, _ := path.Split(strings.TrimPrefix(m.Path, root))
-			f.Target = folder + subfolder + textName(m.Path)
-		}
-		if other, taken := sources[f.Target]; taken {
-			return nil, table.Errorf(table.BadRequest, "%s and %s would both be written to %s; scrub them one by one", other, f.Source, f.Target)
-		}
-		files, sources[f.Target] = append(files, f), f.Source
-	}
-	if len(files) == 0 {
-		return nil, table.Errorf(table.NotFound, "no file matches %s", table.Quote(pattern))
-	}
-	return files, nil
 }
 
 func sumScrubbed(files []ScrubbedFile) *ScrubResult {

@@ -73,6 +73,9 @@ func (j *scrubbing) inPlace(ctx context.Context, in *input, f *ScrubbedFile) err
 	if errors.Is(err, errDiffers) {
 		return j.write(ctx, in, f, lake.IfStill(in.file.ETag))
 	}
+	if isEmptyFile(err) {
+		err, f.warnings = nil, []table.Warning{table.Warnf(table.EmptyFile, "the file has no header and no rows")}
+	}
 	f.Status = scrubUnchanged
 	return err
 }

@@ -47,6 +47,24 @@ func TestScrubAGlobGoesOnPastABadFile(t *testing.T) {
 	}
 }
 
+func TestScrubAGlobLeavesWorkFilesAlone(t *testing.T) {
+	others := folderFiles{"_SUCCESS": "", ".a.csv.crc": "\xff", "b.csv.part": brokenText, "a.csv.rejects.jsonl": `{"raw":"a"b"}`, "empty.csv": ""}
+	l := newTextLake(t, folderFiles{"raw/a.csv": brokenText})
+	for name, text := range others {
+		l.put("raw/"+name, text)
+	}
+	l.scrub(ops.ScrubRequest{Source: "raw/*", InPlace: true}, "work-files", "newlines-replaced", table.EmptyFile)
+	others["a.csv"] = scrubbedText
+	l.holds("raw/", others)
+	l.scrub(ops.ScrubRequest{Source: "raw/*.part", Target: "out"}, "newlines-replaced")
+}
+
+func TestScrubAGlobSparesItsOtherSources(t *testing.T) {
+	l := newTextLake(t, folderFiles{"raw/in/a.csv": brokenText, "raw/in/in/a.csv": scrubbedText})
+	_, err := l.Scrub(t.Context(), ops.ScrubRequest{Source: "raw/in/**", Target: "raw"})
+	l.failed(err, table.BadRequest, "raw/in/in/a.csv would be written over raw/in/a.csv")
+}
+
 func TestScrubLocalPaths(t *testing.T) {
 	t.Chdir(t.TempDir())
 	l := textLake{&ops.Service{Store: lake.Local()}, t}
@@ -177,6 +195,9 @@ func TestScrubRefusals(t *testing.T) {
 		{ops.ScrubRequest{Source: "raw/a.csv", Target: "sluice/a.csv"}, table.BadRequest, "sluice's own folder"},
 		{ops.ScrubRequest{Source: "raw/a.csv", Target: "out/../../a"}, table.BadRequest, "bad path"},
 		{ops.ScrubRequest{Source: "raw/a.*", Target: "out"}, table.BadRequest, "would both be written to out/a.csv"},
+		{ops.ScrubRequest{Source: "raw/*.csv", Target: "out/*.csv"}, table.BadRequest, "has a wildcard"},
+		{ops.ScrubRequest{Source: "raw/a.csv", Target: "out/a.XLSX"}, table.BadRequest, "would hold delimited text"},
+		{ops.ScrubRequest{Source: "raw/a.csv", Target: "sql:dbo.T"}, table.BadRequest, "only load writes"},
 		{ops.ScrubRequest{Source: "raw/*.tsv", Target: "out"}, table.NotFound, "no file matches"},
 		{ops.ScrubRequest{Source: "raw/a.xlsx", InPlace: true}, table.BadRequest, "a workbook"},
 		{ops.ScrubRequest{Source: "sql:dbo.T", InPlace: true}, table.BadRequest, "is a table"},
