@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -98,7 +99,7 @@ func (s *Service) Split(ctx context.Context, req SplitRequest) (*SplitResult, er
 }
 
 func (j *splitting) check() (err error) {
-	if err := j.Check(); err != nil {
+	if err := cmp.Or(j.Check(), checkTextTarget(j.Target)); err != nil {
 		return err
 	}
 	sizes := slices.DeleteFunc([]int64{int64(j.Parts), j.MaxRows, int64(j.MaxBytes)}, func(n int64) bool { return n == 0 })
@@ -129,15 +130,33 @@ func (j *splitting) nameMembers() error {
 		}
 		j.members = append(j.members, m)
 	}
-	children := j.members[1:]
+	return j.keyChildren()
+}
+
+func (j *splitting) keyChildren() error {
+	given := map[*member]string{}
 	for _, name := range slices.Sorted(maps.Keys(j.ChildKeys)) {
-		i := slices.IndexFunc(children, func(m *member) bool { return name == m.given || table.Fold(stem(name)) == table.Fold(m.stem) })
-		if i < 0 {
+		child, columns := j.child(name), strings.Split(j.ChildKeys[name], ",")
+		switch {
+		case child == nil:
 			return table.Errorf(table.BadRequest, "childKeys: %s is none of the children, %s", table.Quote(name), strings.Join(j.Children, ", "))
+		case given[child] != "":
+			return table.Errorf(table.BadRequest, "childKeys: %s and %s are both %s; keep one", table.Quote(given[child]), table.Quote(name), child.given)
+		case len(columns) != len(j.Key):
+			return table.Errorf(table.BadRequest, "childKeys: %s has %s, but the parent's key has %d", table.Quote(name), table.Count(len(columns), "key column"), len(j.Key))
 		}
-		if children[i].keyNames = strings.Split(j.ChildKeys[name], ","); len(children[i].keyNames) != len(j.Key) {
-			return table.Errorf(table.BadRequest, "childKeys: %s has %s, but the parent's key has %d",
-				table.Quote(name), table.Count(len(children[i].keyNames), "key column"), len(j.Key))
+		child.keyNames, given[child] = columns, name
+	}
+	return nil
+}
+
+// child finds one by its stem, which may hold a dot, or else by any spelling of its source.
+func (j *splitting) child(name string) *member {
+	for _, wanted := range []string{name, stem(name), stem(formatSQL + ":" + name)} {
+		for _, m := range j.members[1:] {
+			if table.Fold(m.stem) == table.Fold(wanted) {
+				return m
+			}
 		}
 	}
 	return nil

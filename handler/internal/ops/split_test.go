@@ -19,7 +19,7 @@ import (
 
 var familyFiles = folderFiles{
 	"raw/Parent.csv": "Order ID,Name\n30,Ann\n10,\"Bo, Jr\"\n20,Cy\n30,Ann again\n40,Di\n50,Ed\n",
-	"raw/Child.csv":  "order_id;Qty;\n50;1,50;\n30;007;\n99;3;\n 10 ;4;\n;5;\n30;6;\n",
+	"raw/Child.csv":  "order_id;Qty;\n50;1,50;\n30;007;\n99;3;\n 10\u00a0;4;\n;5;\n30;6;\n",
 }
 
 func familyRequest(count int) ops.SplitRequest {
@@ -37,7 +37,7 @@ func TestSplitLosesNothing(t *testing.T) {
 	l := newTextLake(t, familyFiles)
 	r := l.split(familyRequest(3), "orphans")
 	l.holds("out/", folderFiles{
-		"Parent_1.txt": "Order ID\tName\n30\tAnn\n10\tBo, Jr\n30\tAnn again\n", "Child_1.txt": "order_id\tQty\n30\t007\n 10 \t4\n30\t6\n",
+		"Parent_1.txt": "Order ID\tName\n30\tAnn\n10\tBo, Jr\n30\tAnn again\n", "Child_1.txt": "order_id\tQty\n30\t007\n 10\u00a0\t4\n30\t6\n",
 		"Parent_2.txt": "Order ID\tName\n20\tCy\n40\tDi\n", "Child_2.txt": "order_id\tQty\n",
 		"Parent_3.txt": "Order ID\tName\n50\tEd\n", "Child_3.txt": "order_id\tQty\n50\t1,50\n",
 		"Child_orphans.txt": "order_id\tQty\n99\t3\n\t5\n",
@@ -62,6 +62,17 @@ func TestSplitByACompositeKey(t *testing.T) {
 	l.holds("out/", folderFiles{
 		"P_1.txt": "1;23;x    y\n", "C_1.txt": "23;1\n", "D_1.txt": "", "P_2.txt": "12;3;z\n", "C_2.txt": "3;12\n", "D_2.txt": "3;12;x;kept\n",
 	})
+}
+
+func TestSplitFindsAChildByAnyOfItsNames(t *testing.T) {
+	for _, name := range []string{"lines.2024", "Lines.2024.csv", "raw/Lines.2024.csv"} {
+		l := newTextLake(t, folderFiles{"raw/P.csv": "id\n1\n", "raw/Lines.csv": "id\n1\n", "raw/Lines.2024.csv": "ref\n1\n"})
+		l.split(ops.SplitRequest{
+			Parent: "raw/P.csv", Children: []string{"raw/Lines.csv", "raw/Lines.2024.csv"}, Key: []string{"id"},
+			ChildKeys: map[string]string{name: "ref"}, Target: "out", Parts: 1,
+		})
+		l.holds("out/", folderFiles{"P_1.txt": "id\n1\n", "Lines_1.txt": "id\n1\n", "Lines.2024_1.txt": "ref\n1\n"})
+	}
 }
 
 func TestSplitSheets(t *testing.T) {
@@ -165,6 +176,9 @@ func TestSplitRefusalsLeaveAnEarlierSplit(t *testing.T) {
 		{func(r *request) { r.Key = []string{"Name"} }, table.BadRequest, `raw/Child.csv: there is no key column "Name"`},
 		{func(r *request) { r.ChildKeys = map[string]string{"Kid": "a"} }, table.BadRequest, "none of the children"},
 		{func(r *request) { r.ChildKeys = map[string]string{"Child": "a,b"} }, table.BadRequest, "2 key columns"},
+		{func(r *request) { r.ChildKeys = map[string]string{"Child": "a", "child.csv": "b"} }, table.BadRequest, "keep one"},
+		{func(r *request) { r.Parent = "raw/many.csv" }, table.BadRequest, "out/Child_1.txt belongs to the split of another parent"},
+		{func(r *request) { r.Target = "out/*.txt" }, table.BadRequest, "has a wildcard"},
 		{func(r *request) { r.Children = []string{"old/parent.txt"} }, table.BadRequest, "would both be written"},
 		{func(r *request) { r.Children = []string{"out/Parent_1.txt"} }, table.BadRequest, "would replace a source"},
 		{func(r *request) { r.Children = []string{"raw/bad.csv"} }, table.BadRow, "raw/bad.csv line 4"},

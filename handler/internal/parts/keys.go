@@ -13,11 +13,11 @@ import (
 // Key is the columns of one source that name a row's family.
 type Key []int
 
-// append appends a row's key, less the spaces around each value, as char(n) columns add them.
+// append appends a row's key, less the white space around each value, which char(n) columns and pasting add.
 func (k Key) append(dst []byte, b *table.Batch, row int) (_ []byte, isBlank bool) {
 	isBlank = true
 	for _, column := range k {
-		value := bytes.Trim(b.Cell(row, column), " ")
+		value := bytes.TrimSpace(b.Cell(row, column))
 		dst = append(binary.AppendUvarint(dst, uint64(len(value))), value...)
 		isBlank = isBlank && len(value) == 0
 	}

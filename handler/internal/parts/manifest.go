@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
+	"strings"
 
 	"sluice/handler/internal/lake"
 	"sluice/handler/internal/parallel"
@@ -15,6 +17,8 @@ import (
 )
 
 const formatVersion = 1
+
+const manifestSuffix = ".manifest.json"
 
 // callsAtOnce is how many files are committed or deleted side by side.
 const callsAtOnce = 16
@@ -56,13 +60,16 @@ type Folder struct {
 }
 
 // ManifestPath is where Finish writes.
-func (f Folder) ManifestPath() string { return f.Path + f.Parent + ".manifest.json" }
+func (f Folder) ManifestPath() string { return f.Path + f.Parent + manifestSuffix }
 
 func (f Folder) pendingPath() string { return f.Path + f.Parent + ".pending.json" }
 
 // Begin clears the way for these files. It removes the others that earlier splits wrote, except
 // those that must be spared, and returns their paths.
 func (f Folder) Begin(ctx context.Context, files []File, spare func(path string) bool) (removed []string, _ error) {
+	if err := f.refuseShared(ctx, files); err != nil {
+		return nil, err
+	}
 	leftovers := map[string]bool{}
 	for _, path := range []string{f.ManifestPath(), f.pendingPath()} {
 		earlier, err := f.read(ctx, path)
@@ -89,6 +96,33 @@ func (f Folder) Begin(ctx context.Context, files []File, spare func(path string)
 		return nil, err
 	}
 	return removed, each(removed, func(path string) error { return f.Store.Delete(ctx, path, lake.Always) })
+}
+
+// refuseShared keeps the manifests of other parents true: a child's files are cut for one parent only.
+func (f Folder) refuseShared(ctx context.Context, files []File) error {
+	names := map[string]bool{}
+	for _, file := range files {
+		names[table.Fold(file.Name)] = true
+	}
+	for other, err := range lake.Glob(ctx, f.Store, f.Path+"*"+manifestSuffix) {
+		if err != nil {
+			return err
+		}
+		if strings.EqualFold(path.Base(other.Path), f.Parent+manifestSuffix) {
+			continue
+		}
+		theirs, err := f.read(ctx, other.Path)
+		if known, ok := errors.AsType[*table.Error](err); ok && known.Code == table.BadFormat {
+			continue // another program's
+		} else if err != nil {
+			return err
+		}
+		if i := slices.IndexFunc(theirs.Files, func(file File) bool { return names[table.Fold(file.Name)] }); i >= 0 {
+			return table.Errorf(table.BadRequest, "%s belongs to the split of another parent, and would be replaced; "+
+				"choose another target, or delete %s and the files that it lists", f.Path+theirs.Files[i].Name, other.Path)
+		}
+	}
+	return nil
 }
 
 // Finish declares the split complete.
