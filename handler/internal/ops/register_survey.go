@@ -2,6 +2,7 @@ package ops
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -69,9 +70,9 @@ func (s *Service) surveyFolder(ctx context.Context, folder string, req RegisterR
 
 // appendNewCodes keeps one warning of each kind, however many files there are.
 func appendNewCodes(warnings []table.Warning, path string, more []table.Warning) []table.Warning {
-	for _, w := range more {
+	for _, w := range warningsAbout(path, more) {
 		if !slices.ContainsFunc(warnings, func(old table.Warning) bool { return old.Code == w.Code }) {
-			warnings = append(warnings, table.Warnf(w.Code, "%s: %s", path, w.Message))
+			warnings = append(warnings, w)
 		}
 	}
 	return warnings
@@ -184,12 +185,10 @@ func (s *Service) surveyText(ctx context.Context, file lake.Info, o table.Option
 		return found, err
 	}
 	survey, err := s.Engine.SurveyText(format, columns)
-	for batch := new(table.Batch); err == nil; {
-		if err = reader.Read(batch); err == nil {
-			err = survey.Observe(batch)
-		}
+	if err == nil {
+		err = eachBatch(ctx, reader, survey.Observe)
 	}
-	if !errors.Is(err, io.EOF) {
+	if err != nil {
 		return found, err
 	}
 	found.File, err = survey.File(file.Path, reader.LinesRead(), textWidth)
@@ -212,9 +211,10 @@ func (s *Service) openAsEngine(ctx context.Context, file lake.Info, o table.Opti
 		return nil, f, err
 	}
 	const byteOrderMark = "\uFEFF"
-	buffered := bufio.NewReader(text)
-	start, _ := buffered.Peek(len(byteOrderMark))
-	isMarked := string(start) == byteOrderMark
+	buffered := bufio.NewReaderSize(text, table.BatchBytes)
+	start, _ := buffered.Peek(table.BatchBytes)
+	isMarked := bytes.HasPrefix(start, []byte(byteOrderMark))
+	lacksLineFeeds := bytes.Contains(start, []byte("\r")) && !bytes.Contains(start, []byte("\n"))
 	reader, err := delimited.Open(readCloser{buffered, text}, o)
 	if err != nil {
 		_ = text.Close()
@@ -230,6 +230,8 @@ func (s *Service) openAsEngine(ctx context.Context, file lake.Info, o table.Opti
 		hazard = "a byte order mark stands before its first value"
 	case written.Quote != "" && written.Escape != written.Quote:
 		hazard = "it escapes quotes with " + written.Escape
+	case lacksLineFeeds:
+		hazard = "its lines end in a carriage return alone"
 	case written.Spaced:
 		hazard = "it has a space after each delimiter"
 	case f.Gzip != strings.HasSuffix(file.Path, ".gz"):

@@ -203,6 +203,7 @@ func TestRegisterRefusesTextThatTheEngineWouldMisread(t *testing.T) {
 		{"serverless", "\xff\xfea\x00,\x00b\x00\n\x001\x00,\x002\x00\n\x00", "it is in utf-16le"},
 		{"serverless", "\uFEFF1,2\n3,4\n", "byte order mark"},
 		{"serverless", "id,note\n1,\"a \\\"b\\\" c\"\n", `escapes quotes with \`},
+		{"serverless", "id,note\r1,a\r2,b\r", "a carriage return alone, which the serverless engine would misread; write a clean copy with sluice scrub --target-delimiter"},
 		{"serverless", gzipText("id,note\n1,a\n"), ".gz"},
 		{"polybase", "id,note\n1,\"a,b\"\n", "holds the delimiter, which the polybase engine would misread; write a clean copy with sluice scrub --polybase"},
 		{"polybase", "id,note\n1,\"a\"\"b\"\n", "holds a quote"},

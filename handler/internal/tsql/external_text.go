@@ -10,9 +10,9 @@ import (
 
 // Misread refuses delimited text that an engine would read as other rows or values than it has.
 func (e Engine) Misread(format string, args ...any) error {
-	remedy := "sluice scrub"
+	remedy := "sluice scrub --target-delimiter '|'" // without which it keeps every byte but a line break
 	if !e.Text.Quotes {
-		remedy += " --polybase"
+		remedy = "sluice scrub --polybase"
 	}
 	return table.Errorf(Unreadable, "%s, which the %s engine would misread; write a clean copy with %s, or Parquet with sluice convert",
 		fmt.Sprintf(format, args...), e.Name, remedy)
