@@ -112,8 +112,8 @@ func (c Catalog) LoadContract(ctx context.Context, name string) (*Contract, erro
 }
 
 // Contracts reads those of all tables, in order of name.
-func (c Catalog) Contracts(ctx context.Context) ([]*Contract, error) {
-	return loadAll[Contract](ctx, c, c.contracts())
+func (c Catalog) Contracts(ctx context.Context) ([]*Contract, Unreadable, error) {
+	return loadAll(ctx, c, c.contracts(), func(one *Contract) string { return c.Contract(one.Table) })
 }
 
 // Folder is where a table's parts are now.

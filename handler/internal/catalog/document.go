@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -51,7 +52,11 @@ func (c Catalog) Load(ctx context.Context, path string, into document) error {
 	if err := json.Unmarshal(data, into); d.Version > FormatVersion {
 		return table.Errorf(BadState, "%s has format version %d, from a newer sluice; upgrade this one", path, d.Version)
 	} else if err != nil || d.Version < 1 {
-		return table.Errorf(BadState, "%s is damaged, and is not as sluice wrote it; restore it", path)
+		remedy := "restore it"
+		if strings.HasPrefix(path, c.receipts()) || strings.HasPrefix(path, c.sightings()) {
+			remedy += ", or delete it and ingest its source again"
+		}
+		return table.Errorf(BadState, "%s is damaged, and is not as sluice wrote it; %s", path, remedy)
 	}
 	return nil
 }
@@ -84,19 +89,54 @@ func (c Catalog) Confirm(ctx context.Context, of document) error {
 	return err
 }
 
-// loadAll reads every JSON file in a folder, several at a time.
+// Unreadable says, by path, why some documents could not be loaded.
+type Unreadable map[string]error
+
+// Faults lists the causes in order of path.
+func (u Unreadable) Faults() (faults []error) {
+	for _, path := range slices.Sorted(maps.Keys(u)) {
+		faults = append(faults, u[path])
+	}
+	return faults
+}
+
+// loadAll reads every JSON file in a folder, several at a time. One that is damaged, is too new,
+// or is not at its home, as a person's backup would not be, stops no other.
 func loadAll[D any, P interface {
 	*D
 	document
-}](ctx context.Context, c Catalog, folder string) ([]P, error) {
+}](ctx context.Context, c Catalog, folder string, home func(P) string) (all []P, _ Unreadable, _ error) {
 	const atOnce = 16
 	files, err := lake.Collect(c.Store.List(ctx, folder))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	files = slices.DeleteFunc(files, func(file lake.Info) bool { return !strings.HasSuffix(file.Path, ".json") })
-	return parallel.Map(ctx, atOnce, files, func(ctx context.Context, file lake.Info) (P, error) {
+	type loaded struct {
+		document P
+		fault    error
+	}
+	results, err := parallel.Map(ctx, atOnce, files, func(ctx context.Context, file lake.Info) (loaded, error) {
 		one := P(new(D))
-		return one, c.Load(ctx, file.Path, one)
+		err := c.Load(ctx, file.Path, one)
+		if err == nil && one.document().Exists() && home(one) != file.Path {
+			err = table.Errorf(BadState, "%s is not a name that sluice gives to what it holds; if it is a copy, move it out of that folder", file.Path)
+		}
+		if e, ok := errors.AsType[*table.Error](err); ok && e.Code == BadState {
+			return loaded{fault: err}, nil
+		}
+		return loaded{document: one}, err
 	})
+	if err != nil {
+		return nil, nil, err
+	}
+	unreadable := Unreadable{}
+	for i, r := range results {
+		if r.fault != nil {
+			unreadable[files[i].Path] = r.fault
+		} else if r.document.document().Exists() {
+			all = append(all, r.document)
+		}
+	}
+	return all, unreadable, nil
 }

@@ -16,7 +16,7 @@ const (
 	Published   Status = "published"
 	Quarantined Status = "quarantined" // it would harm its table
 	Failed      Status = "failed"      // it cannot be read
-	Waiting     Status = "waiting"     // for the rules to be fixed, a rebuild, or the SQL engine
+	Waiting     Status = "waiting"     // for the rules or the table to be fixed, a rebuild, or the SQL engine
 	Working     Status = "working"     // its parts are being published, or its worker was killed
 	Superseded  Status = "superseded"  // a later file is the table's snapshot
 	Renamed     Status = "renamed"     // its rows now stand under another path
@@ -133,8 +133,8 @@ func (c Catalog) LoadReceipt(ctx context.Context, source string) (*Receipt, erro
 }
 
 // Receipts reads those of all sources.
-func (c Catalog) Receipts(ctx context.Context) ([]*Receipt, error) {
-	return loadAll[Receipt](ctx, c, c.receipts())
+func (c Catalog) Receipts(ctx context.Context) ([]*Receipt, Unreadable, error) {
+	return loadAll(ctx, c, c.receipts(), func(r *Receipt) string { return c.Receipt(r.Source) })
 }
 
 // sighting lists the last few sources in which a table met some content, oldest first.

@@ -29,11 +29,14 @@ func (r *ForgetResult) Summary() string {
 
 // Forget takes sources' rows out of their tables. A source stays out until it is uploaded again, or ingested by name.
 func (s *Service) Forget(ctx context.Context, req ForgetRequest) (*ForgetResult, error) {
-	sources, err := s.knownSources(ctx, req.Source)
+	sources, unreadable, err := s.knownSources(ctx, req.Source)
 	if err != nil {
 		return nil, err
 	}
 	e, result := s.newEffort(), &ForgetResult{Sources: []string{}}
+	for _, fault := range unreadable.Faults() {
+		result.Warnings = append(result.Warnings, table.Warnf(catalog.BadState, "a source may have been missed: %v", fault))
+	}
 	for _, source := range sources {
 		removed, err := e.forget(ctx, source)
 		if err != nil {
@@ -61,18 +64,18 @@ func (e *effort) forget(ctx context.Context, source string) (removed int64, _ er
 	return removed, err
 }
 
-func (s *Service) knownSources(ctx context.Context, pattern string) (sources []string, _ error) {
+func (s *Service) knownSources(ctx context.Context, pattern string) (sources []string, unreadable catalog.Unreadable, _ error) {
 	if err := s.checkPath(pattern); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	named, err := s.catalog().LoadReceipt(ctx, pattern)
 	if err != nil || named.Exists() {
-		return []string{pattern}, err
+		return []string{pattern}, nil, err
 	}
 	if lake.IsGlob(pattern) {
-		receipts, err := s.catalog().Receipts(ctx)
-		if err != nil {
-			return nil, err
+		var receipts []*catalog.Receipt
+		if receipts, unreadable, err = s.catalog().Receipts(ctx); err != nil {
+			return nil, nil, err
 		}
 		for _, r := range receipts {
 			if lake.Match(pattern, r.Source) {
@@ -80,10 +83,11 @@ func (s *Service) knownSources(ctx context.Context, pattern string) (sources []s
 			}
 		}
 	}
-	if slices.Sort(sources); len(sources) == 0 {
-		return nil, table.Errorf(table.NotFound, "%s has never been ingested; give its whole path, from %s/ on", table.Quote(pattern), s.Layout.Landing)
+	if slices.Sort(sources); len(sources)+len(unreadable) == 0 {
+		return nil, nil, table.Errorf(table.NotFound, "%s has never been ingested; give its whole path, from %s/ on, and end a folder's with /**",
+			table.Quote(pattern), s.Layout.Landing)
 	}
-	return sources, nil
+	return sources, unreadable, nil
 }
 
 // restoreSnapshots gives each table whose snapshot was forgotten the last one that is left.

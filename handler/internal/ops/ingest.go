@@ -99,7 +99,7 @@ func (e *effort) catchUp(ctx context.Context) {
 	if len(e.rebuilt) == 0 {
 		return
 	}
-	receipts, err := e.cat.Receipts(ctx)
+	receipts, _, err := e.cat.Receipts(ctx)
 	if err != nil {
 		return
 	}

@@ -57,7 +57,7 @@ func (l tableLake) outcome() map[string]string {
 		columns, rows := l.read(status.Name)
 		facts["table "+status.Name] = fmt.Sprint(columns, rows, status.Files, status.Rows, l.declared(status.Name))
 	}
-	receipts, err := l.cat().Receipts(l.t.Context())
+	receipts, _, err := l.cat().Receipts(l.t.Context())
 	l.must(err)
 	for _, r := range receipts {
 		told, err := json.Marshal([]any{r.Status, r.Outputs, r.Error, r.CopyOf, r.RenamedTo})

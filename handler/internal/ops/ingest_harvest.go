@@ -84,7 +84,7 @@ func statusFor(failure error) catalog.Status {
 	switch code := Explain(failure).Code; {
 	case catalog.IsAllowable(code), code == NeedsRebuild:
 		return catalog.Quarantined
-	case code == Rebuilding, code == RegistrationPending, code == catalog.BadRules:
+	case code == Rebuilding, code == RegistrationPending, code == catalog.BadRules, code == catalog.BadState:
 		return catalog.Waiting
 	}
 	return catalog.Failed

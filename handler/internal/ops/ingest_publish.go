@@ -42,6 +42,9 @@ func (p *publication) run(ctx context.Context) (err error) {
 	}
 	if !p.contract.Exists() {
 		p.contract.Milliseconds = p.Engine.Milliseconds
+		if err := p.checkVacant(ctx); err != nil {
+			return err
+		}
 	}
 	p.offeredTo = p.contract.Shape
 	p.output = catalog.Output{Table: p.rule.Table, Part: catalog.PartName(p.Path, p.sheet), Sheet: p.sheet, LoadTime: p.Now().UTC()}
@@ -68,6 +71,20 @@ func (p *publication) run(ctx context.Context) (err error) {
 		return err
 	}
 	return p.commit(ctx, o, staged)
+}
+
+// checkVacant keeps a new contract off files of unknown columns: someone else's, or those of a contract that was deleted.
+func (p *publication) checkVacant(ctx context.Context) error {
+	folder := p.Layout.Table(p.rule.Table)
+	files, err := p.listParts(ctx, folder)
+	inGeneration := func(file lake.Info) bool { return catalog.GenerationOf(strings.TrimPrefix(file.Path, folder+"/")) > 0 }
+	at := slices.IndexFunc(files, inGeneration)
+	if err != nil || at < 0 {
+		return err
+	}
+	return cmp.Or(p.cat.Confirm(ctx, p.contract), // a rival may just have made the table
+		error(table.Errorf(catalog.BadState, "%s is in the folder of a table that has no contract; restore %s, or clear %s/ to start the table afresh",
+			files[at].Path, p.Layout.Contract(p.rule.Table), folder)))
 }
 
 func (p *publication) partFile() string { return p.Layout.Folder(p.contract) + "/" + p.output.Part }

@@ -287,7 +287,7 @@ func (l tableLake) holds(name, columns string, rows ...string) {
 // and is listed with its rows by the receipt of its source.
 func (l tableLake) isAtRest() {
 	l.t.Helper()
-	receipts, err := l.cat().Receipts(l.t.Context())
+	receipts, _, err := l.cat().Receipts(l.t.Context())
 	l.must(err)
 	listed := map[string]int64{}
 	for _, r := range receipts {

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"sluice/handler/internal/catalog"
@@ -15,6 +16,8 @@ type inventory struct {
 	uploads   []lake.Info // the active ones, in order of path
 	receipts  []*catalog.Receipt
 	contracts []*catalog.Contract
+	// unreadable are the receipts and contracts that are left out above.
+	unreadable catalog.Unreadable
 
 	landed   map[string]bool
 	bySource map[string]*catalog.Receipt
@@ -29,12 +32,14 @@ func (s *Service) takeInventory(ctx context.Context) (v inventory, err error) {
 	if v.uploads, err = lake.Collect(s.Store.List(ctx, s.Layout.Landing+"/")); err != nil {
 		return v, err
 	}
-	if v.receipts, err = cat.Receipts(ctx); err != nil {
+	if v.receipts, v.unreadable, err = cat.Receipts(ctx); err != nil {
 		return v, err
 	}
-	if v.contracts, err = cat.Contracts(ctx); err != nil {
+	var badContracts catalog.Unreadable
+	if v.contracts, badContracts, err = cat.Contracts(ctx); err != nil {
 		return v, err
 	}
+	maps.Copy(v.unreadable, badContracts)
 	v.uploads = slices.DeleteFunc(v.uploads, func(file lake.Info) bool { return !s.Layout.IsUpload(file.Path) || !v.rules.IsActive(file.Path) })
 	v.landed, v.bySource, v.shapes = map[string]bool{}, map[string]*catalog.Receipt{}, map[string]catalog.Shape{}
 	for _, file := range v.uploads {

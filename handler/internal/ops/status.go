@@ -62,14 +62,17 @@ func (s *Service) Status(ctx context.Context, req StatusRequest) (*StatusResult,
 	only := catalog.TableName(req.Table[strings.LastIndexByte(req.Table, '.')+1:])
 	contracts := slices.DeleteFunc(v.contracts, func(c *catalog.Contract) bool { return req.Table != "" && c.Table != only })
 	owners := v.owners()
-	result := &StatusResult{Files: slices.DeleteFunc(v.files(owners), func(f FileStatus) bool {
+	result := &StatusResult{Files: slices.DeleteFunc(v.files(s.Layout, owners), func(f FileStatus) bool {
 		return req.Table != "" && (only == "" || f.Table != only && !v.feeds(f.Source, only))
 	})}
-	if req.Table != "" && len(contracts)+len(result.Files) == 0 {
+	if req.Table != "" && len(contracts)+len(result.Files) == 0 && v.unreadable[s.Layout.Contract(only)] == nil {
 		return nil, table.Errorf(table.NotFound, "there is no table %s; ask without a name to list them", table.Quote(req.Table))
 	}
 	if v.badRules != nil {
 		result.Warnings = []table.Warning{table.Warnf(catalog.BadRules, "%v", v.badRules)}
+	}
+	for _, fault := range v.unreadable.Faults() {
+		result.Warnings = append(result.Warnings, table.Warnf(catalog.BadState, "%v", fault))
 	}
 	result.Tables, err = parallel.Map(ctx, filesSideBySide, contracts, func(ctx context.Context, c *catalog.Contract) (TableStatus, error) {
 		return s.tableStatus(ctx, c, owners[c.Table])
@@ -101,17 +104,19 @@ func (s *Service) tableStatus(ctx context.Context, c *catalog.Contract, owners m
 			if t.Rows += o.Rows; t.LastLoad == nil || o.LoadTime.After(*t.LastLoad) {
 				t.LastLoad = &o.LoadTime
 			}
+		} else if p, err := s.readPart(ctx, file); err == nil { // the sweep reports a file that is no part
+			t.Rows += p.rows
 		}
 	}
 	return t, err
 }
 
 // files puts those that are not in their tables first.
-func (v inventory) files(owners map[string]map[string]owner) []FileStatus {
+func (v inventory) files(l catalog.Layout, owners map[string]map[string]owner) []FileStatus {
 	files, unseen := []FileStatus{}, map[string]bool{}
 	for _, file := range v.uploads {
 		if unseen[file.Path] = v.isUnseen(file); unseen[file.Path] {
-			files = append(files, v.unseenFile(file))
+			files = append(files, v.unseenFile(l, file))
 		}
 	}
 	for _, r := range v.receipts {
@@ -130,11 +135,13 @@ func (v inventory) files(owners map[string]map[string]owner) []FileStatus {
 	return files
 }
 
-func (v inventory) unseenFile(file lake.Info) FileStatus {
+func (v inventory) unseenFile(l catalog.Layout, file lake.Info) FileStatus {
 	f := FileStatus{Source: file.Path, Table: v.rules.For(file.Path, "").Table, Status: catalog.Waiting, Since: file.Modified}
 	f.Error = table.Errorf("not-yet-seen", "%s: this version is still to be ingested, by its event or the next sweep", file.Path)
 	if err := lake.CheckPath(file.Path); err != nil { // storage holds it, but sluice cannot open it
 		f.Status, f.Error = catalog.Failed, table.Errorf(table.BadRequest, "%v; rename the file", err)
+	} else if err := v.unreadable[l.Receipt(file.Path)]; err != nil {
+		f.Status, f.Error = catalog.Failed, Explain(err)
 	}
 	return f
 }

@@ -26,7 +26,7 @@ func (s *Service) Sweep(ctx context.Context, dispatch func(ctx context.Context, 
 	if err != nil {
 		return err
 	}
-	w := &sweep{effort: s.newEffort(), inventory: v, due: map[string]bool{}, faults: []error{v.badRules}}
+	w := &sweep{effort: s.newEffort(), inventory: v, due: map[string]bool{}, faults: append(v.unreadable.Faults(), v.badRules)}
 	for _, file := range v.uploads {
 		w.due[file.Path] = v.isDue(file) && lake.CheckPath(file.Path) == nil
 	}
@@ -38,7 +38,7 @@ func (s *Service) Sweep(ctx context.Context, dispatch func(ctx context.Context, 
 		w.note("table "+c.Table, w.checkParts(ctx, c, owners[c.Table]))
 	}
 	for _, source := range slices.Sorted(maps.Keys(w.due)) {
-		if w.due[source] && v.badRules == nil {
+		if w.due[source] && v.badRules == nil && v.unreadable[s.Layout.Receipt(source)] == nil {
 			w.faults = append(w.faults, dispatch(ctx, source))
 		}
 	}

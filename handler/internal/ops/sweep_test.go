@@ -109,3 +109,63 @@ func TestStatusListsTablesAndFilesThatNeedAttention(t *testing.T) {
 	_, err := l.Status(t.Context(), ops.StatusRequest{Table: "order"})
 	l.refused(err, table.NotFound)
 }
+
+func TestAnUnreadableReceiptIsReportedAndStopsNothingElse(t *testing.T) {
+	for text, says := range map[string]string{"": "delete it", `{"version": 1, "sour`: "damaged", `{"version": 2, "outputs": 7}`: "newer sluice"} {
+		l := newTableLake(t)
+		l.lands("t/a.csv", "n\n1\n")
+		l.lands("t/b.csv", "n\n2\n")
+		path := l.Layout.Receipt("landing/t/a.csv")
+		l.write(path, text)
+		l.put("t/c.csv", "n\n3.5\n")
+		l.flags("failed t/a.csv", "waiting t/c.csv")
+
+		names, err := l.sweep()
+		l.refused(err, catalog.BadState, path, says)
+		l.equal("the sweep's files", names, []string{"t/c.csv"})
+		l.warned(l.forgets("t/b*").Warnings, catalog.BadState)
+		_, err = l.ingest("t/a.csv", false)
+		l.refused(err, catalog.BadState, says)
+		status := l.status("t")
+		l.warned(status.Warnings, catalog.BadState)
+		l.equal("the rows", status.Tables[0].Rows, 2)
+		l.equal("the receipt", laketest.Files(t, l.Store, path)[path], text)
+
+		l.must(l.Store.Delete(t.Context(), path, lake.Always))
+		l.sweeps("t/a.csv")
+		l.holds("t", "n double", "1", "3.5")
+	}
+}
+
+func TestUploadsWaitForAContractThatIsDamagedOrGone(t *testing.T) {
+	const path = "sluice/tables/t.json"
+	for _, harm := range []func(tableLake){
+		func(l tableLake) { l.write(path, "{") },
+		func(l tableLake) { l.must(l.Store.Delete(t.Context(), path, lake.Always)) },
+	} {
+		l := newTableLake(t)
+		l.lands("t/a.csv", "n\n1\n")
+		contract := laketest.Files(t, l.Store, path)[path]
+		harm(l)
+		l.bounces("t/b.csv", "N\n2.5\n", catalog.Waiting, catalog.BadState, path, "restore")
+		l.put("u/a.csv", "n\n3\n")
+		names, _ := l.sweep()
+		l.equal("the sweep's files", names, []string{"t/b.csv", "u/a.csv"})
+		l.flags("waiting t/b.csv")
+
+		l.write(path, contract)
+		l.sweeps("t/b.csv")
+		l.holds("t", "n double", "1", "2.5")
+	}
+}
+
+func TestABackupBesideAContractIsNotTakenForIt(t *testing.T) {
+	const path = "sluice/tables/t.json"
+	l := newTableLake(t)
+	l.lands("t/a.csv", "n\n1\n")
+	l.write("sluice/tables/t copy.json", laketest.Files(t, l.Store, path)[path])
+	l.lands("t/b.csv", "n\n2.5\n")
+	status := l.status("")
+	l.warned(status.Warnings, catalog.BadState)
+	l.equal("the tables", len(status.Tables), 1)
+}
