@@ -1,6 +1,8 @@
 package ops_test
 
 import (
+	"compress/gzip"
+	"errors"
 	"strings"
 	"testing"
 
@@ -254,4 +256,17 @@ func TestSnapshotsOfSheets(t *testing.T) {
 	l.holds("t_a", "n int64", "3")
 	l.holds("t_b", "n int64", "2")
 	l.sweeps()
+}
+
+func TestPackingAFileIsARename(t *testing.T) {
+	const text = "n\n1\n"
+	var packed strings.Builder
+	packer := gzip.NewWriter(&packed)
+	_, err := packer.Write([]byte(text))
+	l := newTableLake(t)
+	l.must(errors.Join(err, packer.Close()))
+	l.lands("t/a.csv", text)
+	l.remove("t/a.csv")
+	l.warned(l.lands("t/a.csv.gz", packed.String()).Warnings, "renamed")
+	l.holds("t", "n int64", "1")
 }

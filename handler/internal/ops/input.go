@@ -45,7 +45,7 @@ type input struct {
 
 	unread io.ReadCloser // the file as it was first opened
 	hashed bool          // set by a caller that wants the digest, before it reads
-	digest []byte        // the file's SHA-256, once it has been read to its end
+	digest []byte        // the SHA-256 of the file, unpacked if it is gzip, once it has been read to its end
 }
 
 // openInput takes a path, "book.xlsx#Sheet" or "sql:schema.name". The caller closes the input.
@@ -147,10 +147,17 @@ func (in *input) bytes(ctx context.Context) (stream io.ReadCloser, err error) {
 			return nil, err
 		}
 	}
-	if in.hashed && in.digest == nil {
-		stream = readCloser{&digester{stream, sha256.New(), &in.digest}, stream}
+	if in.format != formatGzip { // which is hashed unpacked, so that packing a file is only a rename
+		stream = in.digesting(stream)
 	}
 	return metered(ctx, stream, in.file.Size), nil
+}
+
+func (in *input) digesting(stream io.ReadCloser) io.ReadCloser {
+	if !in.hashed || in.digest != nil {
+		return stream
+	}
+	return readCloser{&digester{stream, sha256.New(), &in.digest}, stream}
 }
 
 type digester struct {
@@ -181,7 +188,7 @@ func (in *input) text(ctx context.Context) (io.ReadCloser, error) {
 		return nil, explainGzip(err)
 	}
 	taken := func() int64 { return packed.bytes - int64(buffer.Buffered()) }
-	return readCloser{&unpacker{tallied{stream: unpacked}, taken}, stream}, nil
+	return in.digesting(readCloser{&unpacker{tallied{stream: unpacked}, taken}, stream}), nil
 }
 
 type tallied struct {
