@@ -23,6 +23,7 @@ type Rule struct {
 	table.Options
 
 	files, sheets string // the two halves of Match
+	line          int
 }
 
 // Audit names the columns that tell where a row came from.
@@ -56,7 +57,7 @@ func (r Rule) IsActive() bool { return r.Active == nil || *r.Active }
 
 // aim spells out Match, in which the landing area may be left out and a folder stands for all that is in it.
 func (r *Rule) aim(l Layout) {
-	r.files, r.sheets = table.CutSheet(strings.TrimLeft(strings.ReplaceAll(strings.TrimSpace(r.Match), `\`, "/"), "/"))
+	r.files, r.sheets = table.CutSheet(strings.TrimLeft(strings.TrimPrefix(strings.ReplaceAll(strings.TrimSpace(r.Match), `\`, "/"), "./"), "/"))
 	if !Within(strings.ToLower(r.files)+"/", strings.ToLower(l.Landing)) {
 		r.files = l.Landing + "/" + r.files
 	}
@@ -73,7 +74,9 @@ func (r *Rule) check() error {
 	}
 	r.Table = TableName(r.Table)
 	for _, name := range []*string{&r.Audit.SourceFile, &r.Audit.LoadTime} {
-		if *name != table.CleanName(*name) {
+		if _, isSwitch := table.ParseBool([]byte(*name)); isSwitch && len(*name) > 1 {
+			return bad("audit: give a name for the column, as in sourceFile: source_file, in place of %s", table.Quote(*name))
+		} else if *name != table.CleanName(*name) {
 			return bad("audit: %s is no column name; use letters, digits and underscores", table.Quote(*name))
 		}
 	}

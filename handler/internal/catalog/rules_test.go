@@ -3,6 +3,7 @@ package catalog_test
 import (
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -45,7 +46,7 @@ func TestTheFirstRuleThatMatchesApplies(t *testing.T) {
 	rules := mustRules(t, `
 rules:
   - {match: landing/orders/old/**, table: first}
-  - {match: Orders, table: Second One}
+  - {match: ./Orders, table: Second One}
   - {match: '\returns\2024\', table: third}
   - {match: "prices_*.csv", table: fourth}
   - {match: "**/[x].txt", table: fifth}
@@ -72,6 +73,7 @@ func TestRulesAreReadAsPeopleMeanThem(t *testing.T) {
 		"allow: Totals-Row": `"allow":["totals-row"]`,
 		"nulls: NULL":       `"nulls":["NULL"]`,
 		"nulls: [NULL, 007, -1.0, ~, false, '-']": `"nulls":["NULL","007","-1.0","~","false","-"]`,
+		`nulls: "0,0"`:    `"nulls":["0,0"]`,
 		"delimiter: tab":  `"delimiter":"\t"`,
 		"DateOrder: mdy":  `"dateOrder":"mdy"`,
 		"dateOrder: DMY":  `"dateOrder":"dmy"`,
@@ -120,6 +122,9 @@ func TestAMistakeInTheRulesNamesItsLine(t *testing.T) {
 		start + "    delimeter: x":                   `line 4: unknown field "delimeter"`,
 		start + "    audit: {file: x}":               `line 4: audit: unknown field "file"`,
 		start + "    audit: {loadTime: a b}":         `line 4: audit: "a b" is no column name`,
+		start + "    audit: {sourceFile: yes}":       "line 4: audit: give a name",
+		start + "    nulls: NA, n/a":                 "line 4: nulls: a list goes in brackets",
+		start + "  mode: append":                     "check its indentation",
 		start + "    mode: replace":                  `line 4: mode: "replace" is not one of`,
 		start + "    allow: [all]":                   `line 4: allow: "all" is not one of`,
 		start + "    dateOrder: ymd":                 `line 4: dateOrder: "ymd"`,
@@ -167,6 +172,25 @@ func TestAFingerprintFollowsOnlyTheRulesThatApply(t *testing.T) {
 		if got := mustRules(t, text).Fingerprint(source); (got == was) != isSame {
 			t.Errorf("%s: the fingerprint goes from %s to %s", text, was, got)
 		}
+	}
+}
+
+func TestARuleThatHasNoEffectIsNamed(t *testing.T) {
+	rules := mustRules(t, `rules:
+  - match: t/a.xlsx#Notes
+    active: no
+  - match: t
+    types: {Zip Code: string, Zipp: string, Old: date}
+    rename: {Old: New}
+  - match: t/a.csv
+    skipFooter: 1
+  - match: "*.csv"
+`)
+	contract := &catalog.Contract{Shape: catalog.Shape{Columns: []catalog.Column{{Name: "Zip_Code", Source: "Zip Code"}}}}
+	got := rules.Idle([]string{"landing/t/a.csv", "landing/t/a.xlsx"}, []*catalog.Contract{contract})
+	want := []string{`line 4: types names "Zipp"`, "line 7: the rule applies to no file, since the one on line 4", `line 9: "landing/*.csv" matches no file`}
+	if !slices.EqualFunc(got, want, func(w table.Warning, says string) bool { return strings.Contains(w.Message, says) }) {
+		t.Errorf("got %v, want %q", got, want)
 	}
 }
 

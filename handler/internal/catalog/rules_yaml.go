@@ -86,7 +86,7 @@ func explainSyntax(err error, lines []string) error {
 		return fmt.Errorf("is not YAML: %w", err)
 	}
 	number := e.GetToken().Position.Line
-	line, hint := strings.TrimSuffix(lines[min(max(number, 1), len(lines))-1], "\r"), quotesHint
+	line, hint := strings.TrimSuffix(lines[min(max(number, 1), len(lines))-1], "\r"), "; check its indentation"+quotesHint
 	if strings.ContainsAny(line, "\t\u00a0") {
 		hint = "; type plain spaces in place of its tabs and no-break spaces"
 	}
@@ -139,6 +139,7 @@ func parseRule(y *yamlReader, node ast.Node, l Layout) (rule Rule, _ error) {
 		return rule, errorAt(node, "a rule needs match, a glob such as %s/orders/**", l.Landing)
 	}
 	rule.aim(l)
+	rule.line = node.GetToken().Position.Line
 	return rule, nil
 }
 

@@ -95,6 +95,8 @@ func (y *yamlReader) words(e entry) (words []string, err error) {
 	items := []ast.Node{e.value}
 	if list, isList := e.value.(*ast.SequenceNode); isList {
 		items = list.Values
+	} else if typed := e.value.GetToken(); typed.Type == token.StringType && strings.Contains(typed.Value, ",") {
+		return nil, errorAt(e.at, "%s: a list goes in brackets, as in [%s]; put quotes around one value that has a comma", e.key, typed.Value)
 	}
 	words = make([]string, len(items))
 	for i, item := range items {

@@ -14,6 +14,7 @@ type inventory struct {
 	rules     catalog.Rules
 	badRules  error
 	uploads   []lake.Info // the active ones, in order of path
+	inactive  []string
 	receipts  []*catalog.Receipt
 	contracts []*catalog.Contract
 	// unreadable are the receipts and contracts that are left out above.
@@ -29,8 +30,16 @@ func (s *Service) takeInventory(ctx context.Context) (v inventory, err error) {
 	if v.rules, v.badRules = cat.LoadRules(ctx); IsPassing(v.badRules) {
 		return v, v.badRules
 	}
-	if v.uploads, err = lake.Collect(s.Store.List(ctx, s.Layout.Landing+"/")); err != nil {
-		return v, err
+	for file, err := range s.Store.List(ctx, s.Layout.Landing+"/") {
+		switch {
+		case err != nil:
+			return v, err
+		case !s.Layout.IsUpload(file.Path):
+		case v.rules.IsActive(file.Path):
+			v.uploads = append(v.uploads, file)
+		default:
+			v.inactive = append(v.inactive, file.Path)
+		}
 	}
 	if v.receipts, v.unreadable, err = cat.Receipts(ctx); err != nil {
 		return v, err
@@ -40,7 +49,6 @@ func (s *Service) takeInventory(ctx context.Context) (v inventory, err error) {
 		return v, err
 	}
 	maps.Copy(v.unreadable, badContracts)
-	v.uploads = slices.DeleteFunc(v.uploads, func(file lake.Info) bool { return !s.Layout.IsUpload(file.Path) || !v.rules.IsActive(file.Path) })
 	v.landed, v.bySource, v.shapes = map[string]bool{}, map[string]*catalog.Receipt{}, map[string]catalog.Shape{}
 	for _, file := range v.uploads {
 		v.landed[file.Path] = true

@@ -58,7 +58,7 @@ func (s *Service) Status(ctx context.Context, req StatusRequest) (*StatusResult,
 	if err != nil {
 		return nil, err
 	}
-	v.dropSettledDoubts()
+	v.updateWarnings()
 	only := catalog.TableName(req.Table[strings.LastIndexByte(req.Table, '.')+1:])
 	contracts := slices.DeleteFunc(v.contracts, func(c *catalog.Contract) bool { return req.Table != "" && c.Table != only })
 	owners := v.owners()
@@ -70,6 +70,9 @@ func (s *Service) Status(ctx context.Context, req StatusRequest) (*StatusResult,
 	}
 	if v.badRules != nil {
 		result.Warnings = []table.Warning{table.Warnf(catalog.BadRules, "%v", v.badRules)}
+	}
+	if req.Table == "" {
+		result.Warnings = append(result.Warnings, v.rules.Idle(slices.Concat(v.inactive, v.sources()), v.contracts)...)
 	}
 	for _, fault := range v.unreadable.Faults() {
 		result.Warnings = append(result.Warnings, table.Warnf(catalog.BadState, "%v", fault))
@@ -83,11 +86,18 @@ func (s *Service) Status(ctx context.Context, req StatusRequest) (*StatusResult,
 	return result, nil
 }
 
-// dropSettledDoubts leaves out warnings of ambiguous dates that a rebuild has since read properly.
-func (v inventory) dropSettledDoubts() {
+// updateWarnings tells of today. It leaves out ambiguous dates that a rebuild has since read properly, and a copy
+// whose original has been replaced or forgotten, since to forget it too would lose rows.
+func (v inventory) updateWarnings() {
 	for _, r := range v.receipts {
-		if !slices.ContainsFunc(r.Outputs, func(o catalog.Output) bool { return v.shapes[o.Table].HasAmbiguous() }) {
-			r.Warnings = slices.DeleteFunc(r.Warnings, func(w table.Warning) bool { return w.Code == table.AmbiguousDates })
+		isAmbiguous := slices.ContainsFunc(r.Outputs, func(o catalog.Output) bool { return v.shapes[o.Table].HasAmbiguous() })
+		original := v.bySource[r.CopyOf]
+		r.Warnings = slices.DeleteFunc(r.Warnings, func(w table.Warning) bool {
+			return w.Code == table.AmbiguousDates && !isAmbiguous || w.Code == sameContentCode && original != nil && !original.HasRowsOf(r.Digest)
+		})
+		if r.Error != nil && r.Error.Code != table.NotFound && !v.landed[r.Source] {
+			r.Warnings = append(r.Warnings, table.Warnf("source-gone", "it has since been deleted or renamed; forget it to take it off this list, "+
+				"with any rows of an earlier version"))
 		}
 	}
 }
@@ -154,16 +164,26 @@ func (r *StatusResult) Summary() string {
 	} else {
 		r.summariseTables(&text)
 	}
-	for _, f := range r.Files {
-		fmt.Fprintf(&text, "\n%s %s\n", f.Status, f.Source)
-		if f.Error != nil {
-			fmt.Fprintf(&text, "  %s\n", strings.TrimLeft(strings.TrimPrefix(f.Error.Message, f.Source), ": "))
+	for i, f := range r.Files {
+		if i == 0 || f.reasons() != r.Files[i-1].reasons() { // neighbours share what is said of both
+			text.WriteString("\n")
 		}
-		for _, w := range f.Warnings {
-			fmt.Fprintf(&text, "  warning: %s\n", w.Message)
+		fmt.Fprintf(&text, "%s %s\n", f.Status, f.Source)
+		if i == len(r.Files)-1 || f.reasons() != r.Files[i+1].reasons() {
+			text.WriteString(f.reasons())
 		}
 	}
 	return strings.TrimSuffix(text.String(), "\n")
+}
+
+func (f FileStatus) reasons() (lines string) {
+	if f.Error != nil {
+		lines = "  " + strings.TrimLeft(strings.TrimPrefix(f.Error.Message, f.Source), ": ") + "\n"
+	}
+	for _, w := range f.Warnings {
+		lines += "  warning: " + w.Message + "\n"
+	}
+	return lines
 }
 
 func (r *StatusResult) summariseTables(text *strings.Builder) {

@@ -169,3 +169,25 @@ func TestABackupBesideAContractIsNotTakenForIt(t *testing.T) {
 	l.warned(status.Warnings, catalog.BadState)
 	l.equal("the tables", len(status.Tables), 1)
 }
+
+func TestStatusTellsOfToday(t *testing.T) {
+	l := newTableLake(t)
+	l.lands("t/latest.csv", "n\n1\n")
+	l.lands("t/monday.csv", "n\n1\n")
+	l.flags("published t/monday.csv")
+	l.lands("t/latest.csv", "n\n2\n")
+	l.flags() // to forget the copy now would lose its row
+
+	for _, name := range []string{"t/a.csv", "t/b.csv"} {
+		l.bounces(name, "m\n3\n", catalog.Quarantined, catalog.ColumnChange)
+		l.remove(name)
+	}
+	l.rules("match: t/old, active: no", "match: tt")
+	l.put("t/old/a.csv", "n\n4\n")
+	status := l.status("")
+	l.warned(status.Files[0].Warnings, "source-gone")
+	l.warned(status.Warnings, "idle-rule")
+	if want := "\n\nquarantined landing/t/a.csv\nquarantined landing/t/b.csv\n  it lacks"; !strings.Contains(status.Summary(), want) {
+		t.Errorf("the summary lacks %q:\n%s", want, status.Summary())
+	}
+}
