@@ -2,8 +2,10 @@ package catalog
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"sluice/handler/internal/table"
@@ -109,7 +111,8 @@ func (f *Fit) checkColumns(rule Rule, lacking []string, isFirst bool) error {
 		return table.Errorf(table.TooLarge, "the table would have more than %d columns, which is the limit", table.MaxColumns)
 	case len(lacking) > 0 && len(f.Added) > 0 && !rule.Allows(ColumnChange):
 		return table.Errorf(ColumnChange, "it lacks the table's %s and adds %s, as if a column were renamed or the file were another "+
-			"table's; in its rule, set rename to map new names to the table's, or allow: [%s] to keep both", list(lacking), list(f.Added), ColumnChange)
+			"table's; in its rule, set rename to map new names to the table's, or allow: [%s] to keep both (if the table is what is wrong, "+
+			"forget its files, and ingest this one with --rebuild)", list(lacking), list(f.Added), ColumnChange)
 	}
 	if len(lacking) > 0 {
 		f.Warnings = append(f.Warnings, table.Warnf("columns-missing", "it lacks the table's %s, left null", list(lacking)))
@@ -154,7 +157,7 @@ func (f *Fit) join(c *Column, v table.Verdict, e Entry, isNew bool) error {
 	if c.Type != was && !isNew {
 		f.Reshapes = append(f.Reshapes, retyped(c.Name, was, c.Type))
 	}
-	f.noteDoubts(v, evidence)
+	f.noteDoubts(v, evidence, e)
 	f.report(*c, v, e)
 	return nil
 }
@@ -184,19 +187,29 @@ func (c *Column) measure(v table.Verdict, evidence *table.Evidence) {
 	}
 }
 
-// noteDoubts keeps a number that was read with a point, for want of any sign, from being read otherwise in a rebuild.
-func (f *Fit) noteDoubts(v table.Verdict, evidence *table.Evidence) {
-	_, ambiguous := evidence.Ambiguous()
+// noteDoubts deals with numbers such as 1,234. Those that were read with a point, for want of any sign, stay so in a rebuild.
+// Those that only the table's habit decided get a warning: if the writer has changed, they are out by a thousand times.
+func (f *Fit) noteDoubts(v table.Verdict, evidence *table.Evidence, e Entry) {
+	w, ambiguous := evidence.Ambiguous()
 	f.Doubted = f.Doubted || ambiguous || v.Undecided
-	if isNumber := v.Type.Kind == table.Int64 || v.Type.Kind == table.Double || v.Type.Kind == table.Decimal; ambiguous && isNumber && !v.Notation.DecimalComma {
-		f.Habits.DecimalSeparator = cmp.Or(f.Habits.DecimalSeparator, table.Point)
+	if isNumber := v.Type.Kind == table.Int64 || v.Type.Kind == table.Double || v.Type.Kind == table.Decimal; !ambiguous || !isNumber {
+		return
+	}
+	mark := "comma"
+	if !v.Notation.DecimalComma {
+		mark, f.Habits.DecimalSeparator = "point", cmp.Or(f.Habits.DecimalSeparator, table.Point)
+	}
+	isPlain := !v.Notation.DecimalComma && !strings.Contains(w.Value, ",")
+	if !isPlain && len(v.Warnings) == 0 && cmp.Or(e.Rule.DecimalSeparator, e.Survey.Habits().DecimalSeparator) == "" {
+		f.Warnings = append(f.Warnings, table.Warnf("ambiguous-numbers", "column %s, line %d: %s is read with a decimal %s, as the table's "+
+			"earlier files were, though nothing in this one shows it; set decimalSeparator in its rule to be sure", v.Name, w.Line, w.Value, mark))
 	}
 }
 
 // report keeps the verdict's warnings only where they still hold for the table's column.
 func (f *Fit) report(c Column, v table.Verdict, e Entry) {
 	isNews := c.Open != "" || slices.Contains(f.Added, c.Name) || len(f.Reshapes) > 0
-	if c.Type == v.Type && (c.Type.Kind != table.String || isNews) {
+	if c.Type.Kind != table.String || c.Type == v.Type && isNews {
 		f.Warnings = append(f.Warnings, v.Warnings...)
 		return
 	}
@@ -220,8 +233,12 @@ func widthClass(longest int) int {
 
 func typeChange(c Column, v table.Verdict, evidence *table.Evidence) error {
 	if w, _ := evidence.Ambiguous(); v.Undecided {
+		option := "decimalSeparator"
+		if v.Warnings[0].Code == table.AmbiguousDates {
+			option = "dateOrder"
+		}
 		return table.Errorf(TypeChange, "line %d, column %s: %s can be read in two ways, and nothing shows which; "+
-			"set dateOrder or decimalSeparator in its rule", w.Line, c.Name, w.Value)
+			"set %s in its rule", w.Line, c.Name, w.Value, option)
 	}
 	// The value to show is the first that even a wider column could not take.
 	widest := c.Type.Kind
@@ -230,9 +247,12 @@ func typeChange(c Column, v table.Verdict, evidence *table.Evidence) error {
 	} else if widest == table.Date {
 		widest = table.Timestamp
 	}
-	w := evidence.Misfit(widest)
+	w, declare := evidence.Misfit(widest), ""
+	if widest == table.Boolean || widest == table.Timestamp { // which read more spellings once declared
+		declare = fmt.Sprintf("set types: {%s: %s} if it is another way to write one, ", c.Name, c.Type)
+	}
 	return table.Errorf(TypeChange, "line %d, column %s: %s cannot go into the table's %s column and lose nothing; correct the file or, "+
-		"in its rule, list the value under nulls, or set allow: [%s] to make the column text", w.Line, c.Name, w.Value, c.Type, TypeChange)
+		"in its rule, %slist the value under nulls, or set allow: [%s] to make the column text", w.Line, c.Name, w.Value, c.Type, declare, TypeChange)
 }
 
 func (f *Fit) addAudit(a Audit) error {

@@ -36,21 +36,50 @@ func (s *Service) Ingest(ctx context.Context, req IngestRequest) (*IngestResult,
 	if err != nil {
 		return nil, err
 	}
-	var failures []error
-	for _, source := range sources {
-		job := &ingestion{effort: s.newEffort(), Arrival: Arrival{Path: source, Backfill: true}, named: source == req.Source, tried: result.Tables}
-		one, err := job.run(ctx)
-		if result.Add(one); IsPassing(err) {
-			return result, err
-		} else if err != nil {
-			failures = append(failures, err)
-		}
+	failures, err := s.backfill(ctx, sources, req.Source, result)
+	if err != nil {
+		return result, err
 	}
 	if len(failures) == 0 || len(sources) == 1 {
 		return result, errors.Join(failures...)
 	}
 	first := Explain(failures[0])
 	return result, table.Errorf(first.Code, "%d of %s not published; the first: %s", len(failures), table.Count(len(sources), "file"), first.Message)
+}
+
+// backfill ingests the sources, and then again those for which a later one made way, as by proving the order of their dates.
+// It returns the failures that would not pass.
+func (s *Service) backfill(ctx context.Context, sources []string, named string, result *IngestResult) ([]error, error) {
+	failures, held := make([]error, len(sources)), make([]map[string]string, len(sources))
+	for _, isRetry := range []bool{false, true} {
+		for i, source := range sources {
+			if isRetry && !s.hasReshaped(ctx, held[i]) {
+				continue
+			}
+			job := &ingestion{effort: s.newEffort(), Arrival: Arrival{Path: source, Backfill: true}, named: source == named, tried: result.Tables}
+			one, err := job.run(ctx)
+			if isRetry {
+				result.Files[i], one.Files = one.Files[0], nil
+			}
+			if result.Add(one); IsPassing(err) {
+				return nil, err
+			}
+			if failures[i] = err; err != nil && job.receipt != nil && len(one.Outputs) == 0 { // other sheets would be counted twice
+				held[i] = job.receipt.Held
+			}
+		}
+	}
+	return slices.DeleteFunc(failures, func(err error) bool { return err == nil }), nil
+}
+
+// hasReshaped reports whether a table that held a file back has changed since. If it cannot tell, the sweep will.
+func (s *Service) hasReshaped(ctx context.Context, held map[string]string) bool {
+	for name, shape := range held {
+		if c, err := s.catalog().LoadContract(ctx, name); err == nil && shape != "" && shape != c.Fingerprint() {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *Service) ingestSources(ctx context.Context, source string) (paths []string, _ error) {

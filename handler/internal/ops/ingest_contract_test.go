@@ -50,7 +50,7 @@ func TestQuarantineNamesTheCauseAndARuleLiftsIt(t *testing.T) {
 			"item string, qty int64", []string{"a|1", "b|2"}},
 		{catalog.ColumnChange, "item,count\nb,2\n", "allow: [column-change]", "allow: column-change",
 			"item string, qty int64, count int64", []string{"a|1|", "b||2"}},
-		{table.TotalsRow, "item,qty\nb,2\nc,3\nTotal,5\n", "line 4", "skipFooter: 1", "item string, qty int64", []string{"a|1", "b|2", "c|3"}},
+		{table.TotalsRow, "item,qty\nb,2\nc,3\nTotal,5\n", "line 4 looks like totals; set", "skipFooter: 1", "item string, qty int64", []string{"a|1", "b|2", "c|3"}},
 		{table.TotalsRow, "item,qty\nb,2\nc,3\nTotal,5\n", "allow: [totals-row]", "allow: totals-row",
 			"item string, qty int64", []string{"a|1", "b|2", "c|3", "Total|5"}},
 		{table.UnitsRow, "item,qty\n,(kg)\nb,2\nc,3\n", "line 2", "skipUnits: 1", "item string, qty int64", []string{"a|1", "b|2", "c|3"}},
@@ -140,6 +140,55 @@ func TestANumberThatWasReadWithAPointStaysSoInARebuild(t *testing.T) {
 		l.lands("t/2.csv", "a;n\n2,125;2,5\n")
 		l.holds("t", columns, "1.234|1", "2.125|2.5")
 	}
+}
+
+func TestANumberThatOnlyTheTablesHabitDecidesGetsAWarning(t *testing.T) {
+	for _, c := range []struct {
+		first, later, rule, want string
+		warnings                 []table.Code
+	}{
+		{"1,5", "1.234;", "", "1234|", []table.Code{"ambiguous-numbers"}},
+		{"1,5", "1,234;", "", "1.234|", []table.Code{"ambiguous-numbers"}},
+		{"1.5", "1,234;", "", "1234|", []table.Code{"ambiguous-numbers"}},
+		{"1.5", "1.234;", "", "1.234|", nil},
+		{"1,5", "1.234;0,5", "", "1234|0.5", nil},
+		{"1,5", "1.234;", `decimalSeparator: ","`, "1234|", nil},
+	} {
+		l := newTableLake(t)
+		l.rules("match: t, " + c.rule)
+		l.lands("t/1.csv", "a;b\n"+c.first+";"+c.first+"\n")
+		l.warned(l.lands("t/2.csv", "a;b\n"+c.later+"\n").Warnings, c.warnings...)
+		l.holds("t", "a double, b double", "1.5|1.5", c.want)
+	}
+}
+
+func TestAQuarantineNamesTheOptionThatReadsAnotherSpelling(t *testing.T) {
+	for row, rule := range map[string]string{
+		"yes,2024-02-01": "types: {paid: boolean}", "true,20240201": "types: {day: date}", "true,01/02/2024": "dateOrder",
+	} {
+		l := newTableLake(t)
+		l.lands("t/1.csv", "paid,day\nfalse,2024-01-01\n")
+		l.bounces("t/2.csv", "paid,day\n"+row+"\n", catalog.Quarantined, catalog.TypeChange, "set "+rule+" i")
+		l.rules("match: t, " + strings.Replace(rule, "dateOrder", "dateOrder: dmy", 1))
+		l.sweeps("t/2.csv")
+		l.holds("t", "paid boolean, day date", "false|2024-01-01", "true|2024-02-01")
+	}
+}
+
+func TestABackfillComesBackToAFileThatALaterOneSettles(t *testing.T) {
+	l := newTableLake(t)
+	days := []string{"2024-02-29"}
+	l.put("t/00.csv", "day\n2024-02-29\n")
+	for day := 1; day <= 25; day++ {
+		l.put(fmt.Sprintf("t/%02d.csv", day), fmt.Sprintf("day\n%02d/03/2024\n", day))
+		days = append(days, fmt.Sprintf("2024-03-%02d", day))
+	}
+	l.put("t/99.csv", "day\n2024-04-01\ntbc\n")
+	result, err := l.ingest("t/**", false)
+	l.refused(err, catalog.TypeChange, "1 of 27 files", "t/99.csv")
+	l.equal("the result", []any{result.Rows, len(result.Files), result.Files[1].Status}, []any{26, 27, "published"})
+	l.equal("the summary's start", strings.Fields(result.Summary())[:2], []string{"quarantined", "landing/t/99.csv"})
+	l.holds("t", "day date", days...)
 }
 
 func TestAWholeNumberThatADoubleWouldRoundBarsWidening(t *testing.T) {

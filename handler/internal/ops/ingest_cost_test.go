@@ -35,20 +35,26 @@ func checkSmallIngests(l, worker tableLake, calls *atomic.Int64) {
 	l.rules("match: t/lenient, maxBadRows: 1")
 	l.put("t/first.csv", text(1))
 	worker.arrives("t/first.csv")
-	for _, c := range []struct{ what, name, text string }{
-		{"a new file", fileA, text(2)},
-		{"a second event", fileA, ""},
-		{"a new version", fileA, text(3)},
-		{"a copy", fileB, text(3)},
-		{"a file with a bad row", "t/lenient/a.csv", text(4) + "4,4,4\n"},
+	for _, c := range []struct {
+		what, name, text string
+		most             int64
+	}{
+		{"a new file", fileA, text(2), 12},
+		{"a second event", fileA, "", 12},
+		{"a new version", fileA, text(3), 12},
+		{"a copy", fileB, text(3), 12},
+		{"a file with a bad row", "t/lenient/a.csv", text(4) + "4,4,4\n", 12},
+		{"a new version with a bad row", "t/lenient/a.csv", text(5) + "5,5,5\n", 13},
+		{"a new version that corrects it", "t/lenient/a.csv", text(6), 13},
+		{"a new version that is a copy", fileA, text(6), 13},
 	} {
 		if c.text != "" {
 			l.put(c.name, c.text)
 		}
 		calls.Store(0)
 		worker.arrives(c.name)
-		if l.t.Logf("%s: %d calls", c.what, calls.Load()); calls.Load() > 12 || calls.Load() == 0 {
-			l.t.Errorf("%s makes %d calls, want at most 12", c.what, calls.Load())
+		if l.t.Logf("%s: %d calls", c.what, calls.Load()); calls.Load() > c.most || calls.Load() == 0 {
+			l.t.Errorf("%s makes %d calls, want at most %d", c.what, calls.Load(), c.most)
 		}
 	}
 }

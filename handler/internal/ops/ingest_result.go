@@ -100,7 +100,14 @@ func (s *Service) tableResult(c *catalog.Contract) *IngestResult {
 func (r *IngestResult) Summary() string {
 	const most = 20
 	var lines []string
-	for _, f := range r.Files[:min(len(r.Files), most)] {
+	files := r.Files
+	if len(files) > most { // those that are not published must not be among the ones left out
+		files = slices.Concat(
+			slices.DeleteFunc(slices.Clone(files), func(f IngestedFile) bool { return f.Error == nil }),
+			slices.DeleteFunc(slices.Clone(files), func(f IngestedFile) bool { return f.Error != nil }),
+		)[:most]
+	}
+	for _, f := range files {
 		line := fmt.Sprintf("%-11s %s", f.Status, f.Source)
 		if f.Status == string(catalog.Published) || f.Status == fileUnchanged {
 			line += " (" + table.Count(f.Rows, "row") + ")"

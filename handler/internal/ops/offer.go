@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"strings"
 
 	"sluice/handler/internal/catalog"
 	"sluice/handler/internal/lake"
@@ -35,7 +36,8 @@ func newOffer(from origin, rule catalog.Rule, shape catalog.Shape, open func(con
 func (o *offer) fitTo(shape catalog.Shape, survey *table.Survey) (err error) {
 	for _, w := range o.last.Warnings() {
 		if catalog.IsAllowable(w.Code) && !o.rule.Allows(w.Code) {
-			return table.Errorf(w.Code, "%s (options go in its rule; allow: [%s] there keeps the row)", w.Message, w.Code)
+			return table.Errorf(w.Code, "%s (the option goes in a rule that matches only files with such a row; allow: [%s] keeps the row)",
+				strings.Replace(w.Message, ", and is read as data", "", 1), w.Code)
 		}
 	}
 	o.fit, err = shape.Fit(catalog.Entry{Survey: survey, Rule: o.rule, Source: o.Source, LoadTime: o.LoadTime, Habits: o.Habits})
