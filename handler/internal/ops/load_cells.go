@@ -50,6 +50,7 @@ func setCell(field request.Field, cell string) error {
 }
 
 func setItems(field request.Field, list string) error {
+	named := map[string]bool{}
 	for _, item := range listItem.FindAllString(list, -1) {
 		if item = strings.TrimSpace(item); item == "" {
 			continue
@@ -59,7 +60,10 @@ func setItems(field request.Field, list string) error {
 			if err != nil {
 				return err
 			}
-			item = name + "=" + value
+			if named[table.Fold(name)] {
+				return fmt.Errorf("%s is there twice; keep one", table.Quote(name))
+			}
+			item, named[table.Fold(name)] = name+"="+value, true
 		}
 		if err := field.Set(unwrap(item)); err != nil {
 			return err

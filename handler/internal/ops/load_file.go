@@ -3,10 +3,7 @@ package ops
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
-	"io"
 	"slices"
 	"time"
 
@@ -53,8 +50,8 @@ const alreadyLoaded, notNewest = "already-loaded", "not-newest"
 func (t *tableLoad) precedents(path string) []tsql.Entry {
 	switch {
 	case t.mode() != tsql.Replace:
-		return t.history.versions[unpackedName(path)]
-	case unpackedName(t.history.last.Path) == unpackedName(path):
+		return t.history.versionsOf(path)
+	case isSameSource(t.history.last.Path, path):
 		return []tsql.Entry{t.history.last}
 	}
 	return nil
@@ -87,7 +84,7 @@ func (f *fileLoad) settle(ctx context.Context) error {
 			if err := f.refresh(ctx); err != nil {
 				return err
 			}
-			versions := f.history.versions[unpackedName(f.entry.Path)]
+			versions := f.history.versionsOf(f.entry.Path)
 			if own := slices.IndexFunc(versions, func(e tsql.Entry) bool { return e.Run == f.entry.Run }); own >= 0 {
 				f.outcome.Counts = versions[own].Counts
 				return nil
@@ -123,7 +120,7 @@ func (f *fileLoad) attempt(ctx context.Context) error {
 			return nil
 		}
 		return f.ledger.Mark(ctx, f.entry)
-	case f.mode() == tsql.Append && len(earlier) > 0 && !f.route.AllowChanged:
+	case f.mode() == tsql.Append && slices.ContainsFunc(earlier, mayHaveAddedRows) && !f.route.AllowChanged:
 		return table.Errorf(changedFile, "it has changed since it was appended on %s UTC, and the rows it had then would be doubled; "+
 			"set allowChanged in the mapping if each version holds new rows, or pass over this one with baseline",
 			earlier[len(earlier)-1].At.Format(time.DateTime))
@@ -134,27 +131,15 @@ func (f *fileLoad) attempt(ctx context.Context) error {
 	return f.apply(ctx)
 }
 
+func mayHaveAddedRows(e tsql.Entry) bool { return e.Mode != tsql.Append || e.Inserted > 0 }
+
 func (f *fileLoad) doubt(code table.Code, format string, args ...any) {
 	f.warnings = append(f.warnings, table.Warnf(code, format, args...))
 }
 
-// hash takes the digest of the content. That of a gzip file is its text, since packing stamps it with the time.
-func (f *fileLoad) hash(ctx context.Context) error {
-	if f.in.digest == nil { // no reading has reached the end
-		f.in.hashed = false
-		text, err := f.in.text(ctx)
-		if err != nil {
-			return err
-		}
-		defer text.Close()
-		digest := sha256.New()
-		if _, err := io.Copy(digest, text); err != nil {
-			return err
-		}
-		f.in.digest = digest.Sum(nil)
-	}
-	f.entry.SHA256 = hex.EncodeToString(f.in.digest)
-	return nil
+func (f *fileLoad) hash(ctx context.Context) (err error) {
+	f.entry.SHA256, err = f.in.contentHash(ctx)
+	return err
 }
 
 func (f *fileLoad) rules() tsql.LoadRules {
@@ -286,7 +271,7 @@ func (f *fileLoad) feed(ctx context.Context, binding *tsql.Binding, send func([]
 	var setAside []table.Warning
 	f.outcome.Rejects, setAside, err = r.commitRejects()
 	f.warnings = slices.Concat(r.Warnings(), setAside, binding.Warnings())
-	if twin := f.history.contents[f.entry.SHA256]; twin != "" && f.mode() == tsql.Append && f.outcome.Rows > 0 && f.files.sheet == "" {
+	if twin := f.history.contents[contentOf(f.entry)]; twin != "" && f.mode() == tsql.Append && f.outcome.Rows > 0 {
 		f.doubt("same-content", "it has the same content as %s, which was appended too", twin)
 	}
 	return err

@@ -61,7 +61,7 @@ var usualHeaders = map[string]*regexp.Regexp{
 
 var (
 	remarkHeaders = regexp.MustCompile(`^(.*id|comments?|description|notes?|remarks?)$`)
-	switchHeaders = regexp.MustCompile(`activ|enabl|disabl`)
+	switchHeaders = regexp.MustCompile(`activ|enabl|disabl|^(is)?valid$`)
 )
 
 func squeeze(header string) string {
@@ -136,7 +136,7 @@ func placeColumns(columns []table.Column) (places map[string]int, warnings []tab
 			return strings.EqualFold(f.Name, header) || usualHeaders[f.Name] != nil && usualHeaders[f.Name].MatchString(header)
 		})
 		if found < 0 {
-			if header != "" && !remarkHeaders.MatchString(header) {
+			if header != "" && !remarkHeaders.MatchString(header) || switchHeaders.MatchString(header) {
 				unknown = append(unknown, c)
 			}
 			continue
@@ -219,7 +219,7 @@ func (r *route) check() error {
 	return r.Check()
 }
 
-var placeholder = regexp.MustCompile(`^\{.*\}$`)
+var placeholder = regexp.MustCompile(`\{[\pL_ ]+\}`)
 
 // added is the value of each added column for one file.
 func (r *route) added(path string) (map[string]string, error) {
@@ -237,7 +237,10 @@ func (r *route) added(path string) (map[string]string, error) {
 		case lower == tsql.LoadTime:
 			value = tsql.LoadTime
 		case placeholder.MatchString(value):
-			return nil, fmt.Errorf("%s is not {file}, {path} or {time}", table.Quote(value))
+			return nil, fmt.Errorf("%s is not {file}, {path} or {time}, which stand alone", table.Quote(value))
+		}
+		if _, twice := values[name]; twice {
+			return nil, fmt.Errorf("%s is there twice; keep one", table.Quote(name))
 		}
 		values[name] = value
 	}

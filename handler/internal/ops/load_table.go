@@ -178,26 +178,3 @@ func (t *tableLoad) refresh(ctx context.Context) error {
 	}
 	return err
 }
-
-// history is what a table's ledger says, since the table was last created.
-type history struct {
-	versions  map[string][]tsql.Entry // of each path, packed or not, oldest first
-	contents  map[string]string       // a path that had each digest
-	last      tsql.Entry
-	lastNamed string // the last by name of the route's own files
-}
-
-func (h *history) add(e tsql.Entry, ofRoute bool) {
-	if e.Mode == tsql.Create {
-		*h = history{}
-		return
-	}
-	if h.versions == nil {
-		h.versions, h.contents = map[string][]tsql.Entry{}, map[string]string{}
-	}
-	name := unpackedName(e.Path)
-	h.versions[name], h.contents[e.SHA256], h.last = append(h.versions[name], e), e.Path, e
-	if ofRoute && rank(e.Path) > rank(h.lastNamed) {
-		h.lastNamed = e.Path
-	}
-}

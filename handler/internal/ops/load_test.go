@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/xuri/excelize/v2"
+
 	"sluice/handler/internal/catalog"
 	"sluice/handler/internal/lake"
 	"sluice/handler/internal/lake/laketest"
@@ -117,6 +119,42 @@ func TestLoadKnowsAFileThatWasPackedOrUnpackedSince(t *testing.T) {
 		}
 		l.same(server.Rows("[dbo].[t]"), "1")
 	}
+}
+
+func TestLoadKnowsAnOnlySheetThatTheMappingNamesLater(t *testing.T) {
+	l, server := oneTableLoader(t, "sheet", "")
+	book := excelize.NewFile()
+	_ = book.SetSheetCol("Sheet1", "A1", &[]any{"id", 1})
+	saved, err := book.WriteToBuffer()
+	if err != nil {
+		t.Fatal(err)
+	}
+	l.put("a1.xlsx", saved.String())
+	l.expect("", "a1.xlsx loaded")
+	l.write(l.request.Mapping, "table,path,sheet\nt,data/in,Sheet1\n")
+	l.expect("", "a1.xlsx already-loaded")
+	l.same(server.Rows("[dbo].[t]"), "1")
+}
+
+func TestLoadTakesEachSheetOfAWorkbook(t *testing.T) {
+	l, server := oneTableLoader(t, "sheet,ignore", "Parent,*\nt,data/in,a,Child,*")
+	l.put("a1.xlsx", familyBook(t))
+	if result := l.expect("", "a1.xlsx loaded, a1.xlsx loaded"); len(result.Warnings) > 0 {
+		t.Errorf("warned %v", result.Warnings)
+	}
+	l.same(server.Rows("[dbo].[t]"), "1", "2", "2")
+	l.put("a2.xlsx", laketest.Files(t, l.Store, "data")["data/in/a1.xlsx"])
+	result := l.expect("", "a1.xlsx already-loaded, a2.xlsx loaded, a1.xlsx already-loaded, a2.xlsx loaded")
+	l.says(fmt.Sprint(result.Warnings), "same content as data/in/a1.xlsx#")
+}
+
+func TestLoadTakesANewVersionOfAFileThatAddedNoRows(t *testing.T) {
+	l, server := oneTableLoader(t, "maxBadRows", "1")
+	for _, text := range []string{"id\n", "id\nx\n", "id\n1\n"} {
+		l.put("a.csv", text)
+		l.expect("", "a.csv loaded")
+	}
+	l.same(server.Rows("[dbo].[t]"), "1")
 }
 
 func TestLoadSaysWhenAFileHasNoHeader(t *testing.T) {

@@ -3,6 +3,7 @@ package tsql
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"sluice/handler/internal/table"
@@ -43,7 +44,8 @@ type Binding struct {
 	rules    LoadRules
 	source   []table.Column
 	fields   []field
-	padding  []int // blank headers at the end of the row, which may have no values
+	padding  []int          // columns under a blank header, which may have no values
+	dropped  []table.Column // by IgnoreRest
 	warnings []table.Warning
 	unbroken []byte
 }
@@ -75,6 +77,7 @@ func (t *Target) Bind(source []table.Column, rules LoadRules, now time.Time) (*B
 		}
 	}
 	b.warnOfIdleRenames()
+	b.warnOfNearMisses()
 	if rules.Mode == Upsert {
 		return b, b.bindKeys() // a file may hold only the columns that change
 	}
@@ -122,6 +125,7 @@ func (r LoadRules) renamed(source []table.Column) []string {
 
 func (b *Binding) bindSource() error {
 	homes, ignored, renamed := b.target.named(), b.rules.ignored(b.source), b.rules.renamed(b.source)
+	hasHeader := slices.ContainsFunc(b.source, func(c table.Column) bool { return c.Source != "" })
 	var homeless []table.Column
 	for i, c := range b.source {
 		if ignored[i] {
@@ -132,7 +136,8 @@ func (b *Binding) bindSource() error {
 		case home < 0 && renamed[i] != "":
 			return b.unknownColumn("rename", renamed[i])
 		case home < 0 && slices.Contains(b.rules.Ignore, IgnoreRest):
-		case home < 0 && c.Padding:
+			b.dropped = append(b.dropped, c)
+		case home < 0 && (c.Padding || hasHeader && c.Source == ""):
 			b.padding = append(b.padding, i)
 		case home < 0:
 			homeless = append(homeless, c)
@@ -145,7 +150,7 @@ func (b *Binding) bindSource() error {
 		}
 	}
 	switch {
-	case len(homeless) > 0 && !slices.ContainsFunc(b.source, func(c table.Column) bool { return c.Source != "" }):
+	case len(homeless) > 0 && !hasHeader:
 		return table.Errorf(Mismatch, "no header was found, so the columns are %s, which %s lacks; set header in the mapping if the "+
 			"first row is one, or else use rename (the table has %s)", table.Names(homeless), b.target.Name, table.Names(homes))
 	case len(homeless) > 0:
@@ -165,6 +170,20 @@ func (b *Binding) warnOfIdleRenames() {
 		if table.Find(b.source, old) < 0 && home >= 0 && b.field(b.target.columns[home].name) == nil {
 			b.warn("unknown-column", "rename: the file has no column %s, only %s, so %s gets no value from it",
 				table.Quote(old), table.Names(b.source), b.target.columns[home].name)
+		}
+	}
+}
+
+// warnOfNearMisses catches Order ID, which IgnoreRest would drop while OrderID stays empty.
+func (b *Binding) warnOfNearMisses() {
+	letters := func(name string) string { return strings.ReplaceAll(table.Fold(table.CleanName(name)), "_", "") }
+	for _, c := range b.target.columns {
+		if b.field(c.name) != nil || c.generated {
+			continue
+		}
+		wanted := letters(c.name)
+		if i := slices.IndexFunc(b.dropped, func(d table.Column) bool { return letters(d.Name) == wanted }); i >= 0 {
+			b.warn("similar-column", "the file's %s is ignored, and the table's %s gets no value; use rename in the mapping if they are one", b.dropped[i].Name, c.name)
 		}
 	}
 }

@@ -1,9 +1,11 @@
 package tsql
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
+	"strconv"
 	"time"
 
 	"sluice/handler/internal/table"
@@ -49,25 +51,33 @@ func (l timeline) read(text []byte, n table.Notation) (any, change, error) {
 	m, ok := n.Moment(text)
 	var changed change
 	at := m.Time()
+	if ok && !spellsYear(text, at.Year()) {
+		changed = givenCentury
+	}
 	switch {
 	case !ok:
 		return nil, 0, errors.New("is not a date, or has the day and month in the other order")
 	case l.tick == wholeDay && m.Nanos != 0:
 		return nil, 0, errors.New("has a time of day, which the type would lose")
 	case l.tick == wholeDay:
-		return at, 0, nil
+		return at, changed, nil
 	case max(m.Offset, -m.Offset) > widestOffset:
 		return nil, 0, errors.New("has a zone offset past 14:00")
 	case l.zoned && !m.HasZone:
-		changed = takenAsUTC
+		changed |= takenAsUTC
 	case !l.zoned && m.Offset != 0:
-		at, changed = at.UTC(), movedToUTC
+		at, changed = at.UTC(), changed|movedToUTC
 	}
 	if at.Before(l.first) || !at.Before(l.last.Add(wholeDay)) {
 		return nil, 0, fmt.Errorf("is not from %s to %s", l.first.Format(time.DateOnly), l.last.Format(time.DateOnly))
 	}
 	kept, lost := l.fit(at)
 	return kept, changed | lost, nil
+}
+
+func spellsYear(text []byte, year int) bool {
+	var room [4]byte
+	return bytes.Contains(text, strconv.AppendInt(room[:0], int64(year), 10))
 }
 
 func (l timeline) readClock(text []byte, n table.Notation) (any, change, error) {

@@ -47,6 +47,8 @@ const (
 	cut
 	movedToUTC
 	takenAsUTC
+	givenCentury
+	givenDigits
 )
 
 var changeWarnings = []struct {
@@ -58,6 +60,8 @@ var changeWarnings = []struct {
 	{cut, "precision-cut", "cut to the finest time that the type holds"},
 	{movedToUTC, "moved-to-utc", "moved to UTC, since the type holds no zone offset"},
 	{takenAsUTC, "taken-as-utc", "taken to be in UTC, for want of a zone offset"},
+	{givenCentury, "short-years", "with a two-digit year, taken to be from 1950 to 2049"},
+	{givenDigits, "exponent", "written with an exponent, as a spreadsheet does when it drops the last digits of a long number"},
 }
 
 var errNoNumber = errors.New("is not a number")
@@ -112,6 +116,9 @@ func wholeCodec(least, most int64) codec {
 		value, ok := x.Int64()
 		if !ok || value < least || value > most {
 			return nil, 0, fmt.Errorf("is not a whole number from %d to %d", least, most)
+		}
+		if bytes.ContainsAny(text, "eE") {
+			return value, givenDigits, nil
 		}
 		return value, 0, nil
 	}}
