@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"reflect"
 	"slices"
@@ -134,7 +135,13 @@ func (s *Service) surveyorFor(ctx context.Context, files []lake.Info, req Regist
 	switch {
 	case !isParquet:
 		err := options.Check()
-		return func(file lake.Info) (surveyed, error) { return s.surveyText(ctx, file, options, req.TextWidth) }, err
+		return func(file lake.Info) (surveyed, error) {
+			found, err := s.surveyText(ctx, file, options, req.TextWidth)
+			if err != nil && Explain(err).Code == table.BadEncoding {
+				err = fmt.Errorf("%w; that is an option of sluice convert and sluice scrub --polybase, since SQL reads only UTF-8", err)
+			}
+			return found, err
+		}, err
 	case !reflect.ValueOf(options).IsZero():
 		return nil, table.Errorf(table.BadRequest, "the files are Parquet, which gives its own names and types; leave out the options for text")
 	}

@@ -213,6 +213,7 @@ func TestRegisterRefusesTextThatTheEngineWouldMisread(t *testing.T) {
 		})
 	}
 	newRegistrar(t, "", folderFiles{"a.csv": "id,note\n1,a\n2,b,c\n3,d\n"}).fails(ops.RegisterRequest{}, table.BadRow, "a.csv line 3: 3 fields")
+	newRegistrar(t, "", folderFiles{"a.csv": "id,note\n1,\xe9\n"}).fails(ops.RegisterRequest{}, table.BadEncoding, "a.csv line 2", "an option of sluice convert")
 }
 
 func TestRegisterNamesTextFilesThatDiffer(t *testing.T) {
