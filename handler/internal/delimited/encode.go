@@ -19,9 +19,7 @@ type Style struct {
 	PolyBase bool
 	// DelimiterText replaces the delimiter in a value that PolyBase reads. Without it such a value is refused.
 	DelimiterText *string
-	// Reread refuses a value that PolyBase would take, but that sluice would read back as quoted.
-	Reread bool
-	Nulls  []string
+	Nulls         []string
 }
 
 const polyBaseRowBytes = 1_000_000
@@ -168,12 +166,9 @@ func (e *Encoder) appendUnquoted(dst, text []byte, field int) ([]byte, error) {
 		text = bytes.ReplaceAll(text, e.delimiter, []byte(*with))
 		e.changes[field].Delimiters++
 	}
-	switch {
-	case e.endsEarly(text):
+	if e.endsEarly(text) {
 		return nil, table.Errorf(table.BadValue, "%s would be cut at the delimiter %q, which PolyBase allows in no value; "+
 			"set targetDelimiter to text that the data lacks, or delimiterText to replace it", table.Quote(text), e.delimiter)
-	case e.style.Reread && bytes.HasPrefix(text, []byte(`"`)):
-		return nil, table.Errorf(table.BadValue, "%s starts with a quote, which a second run in place would remove; write to a target", table.Quote(text))
 	}
 	return append(dst, text...), nil
 }

@@ -3,10 +3,10 @@ package ops
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"sluice/handler/internal/delimited"
@@ -94,11 +94,28 @@ func (s *Service) Scrub(ctx context.Context, req ScrubRequest) (*ScrubResult, er
 	}
 	file, err := job.file(ctx, req.Source, target)
 	if err != nil {
-		return nil, err
+		return nil, job.explainFolder(ctx, err)
 	}
 	result := sumScrubbed([]ScrubbedFile{file})
 	result.Warnings = file.warnings
 	return result, nil
+}
+
+// explainFolder adds what to type if the source or the target, which was taken for a file, is a folder.
+func (j *scrubbing) explainFolder(ctx context.Context, err error) error {
+	isFolder := func(path string) bool {
+		for _, err := range j.Store.List(ctx, asFolder(path)) {
+			return err == nil
+		}
+		return false
+	}
+	switch code := Explain(err).Code; {
+	case code == table.NotFound && !isSQL(j.Source) && isFolder(j.Source):
+		return table.Errorf(table.BadRequest, "%s is a folder; name its files with a glob in quotes, such as '%s*.csv'", j.Source, asFolder(j.Source))
+	case errors.Is(err, lake.ErrBadPath) && !j.InPlace && isFolder(j.Target):
+		return table.Errorf(table.BadRequest, "%s is a folder; to write into it, end the target in a slash", j.Target)
+	}
+	return err
 }
 
 func (j *scrubbing) check() (err error) {
@@ -118,7 +135,7 @@ func (j *scrubbing) check() (err error) {
 	if j.style, err = j.TextOutput.style(j.Options, usualDelimiter); err != nil {
 		return err
 	}
-	j.style.PolyBase, j.style.DelimiterText, j.style.Reread = j.PolyBase, j.DelimiterText, j.InPlace && j.Quote != table.NoQuote
+	j.style.PolyBase, j.style.DelimiterText = j.PolyBase, j.DelimiterText
 	if j.PolyBase {
 		err = j.checkPolyBase()
 	} else {
@@ -133,8 +150,7 @@ func (j *scrubbing) check() (err error) {
 		option{"delimiter", j.Delimiter != "" && j.Delimiter != j.style.Delimiter}, option{"encoding", j.Encoding != ""},
 		option{"quote", j.QuoteMark() != `"` && (j.Quote != table.NoQuote || !j.PolyBase)}, option{"escape", j.Escape != ""},
 		option{"skipRows", j.SkipRows != nil && *j.SkipRows > 0}, option{"skipUnits", j.SkipUnits > 0}, option{"skipFooter", j.SkipFooter > 0},
-		option{"rename", len(j.Rename) > 0}, option{"targetHeader", j.TargetHeader != nil},
-		option{"targetDelimiter", !slices.Contains([]string{"\t", "|", ";", ",", j.Delimiter}, j.style.Delimiter)})
+		option{"rename", len(j.Rename) > 0}, option{"targetHeader", j.TargetHeader != nil})
 }
 
 func (j *scrubbing) checkPolyBase() error {

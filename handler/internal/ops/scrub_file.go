@@ -81,6 +81,14 @@ func (j *scrubbing) inPlace(ctx context.Context, in *input, f *ScrubbedFile) err
 }
 
 func (j *scrubbing) write(ctx context.Context, in *input, f *ScrubbedFile, condition lake.Condition) error {
+	rejectsPath := j.rejectsPath(f.Target)
+	if j.InPlace && j.MaxBadRows > 0 { // an earlier version's rejects are the only copy of those rows
+		version, err := in.contentHash(ctx)
+		if err != nil {
+			return err
+		}
+		rejectsPath = j.rejectsPath(f.Target + "-" + version[:8])
+	}
 	upload, err := j.Store.Create(ctx, f.Target)
 	if err != nil {
 		return err
@@ -91,7 +99,11 @@ func (j *scrubbing) write(ctx context.Context, in *input, f *ScrubbedFile, condi
 		packer := gzip.NewWriter(upload)
 		out, finish = packer, packer.Close
 	}
-	r, err := j.copy(ctx, in, out, f, j.rejectsPath(f.Target))
+	copyText := j.copy
+	if j.InPlace && j.rewrites() {
+		copyText = j.copyRereading
+	}
+	r, err := copyText(ctx, in, out, f, rejectsPath)
 	if err != nil {
 		return err
 	}
@@ -107,9 +119,8 @@ func (j *scrubbing) write(ctx context.Context, in *input, f *ScrubbedFile, condi
 		return err
 	}
 	f.Status, f.warnings = scrubWritten, append(f.warnings, setAside...)
-	// In place, an earlier run's rejects may be the only copy of those rows.
 	if f.Rejects == "" && j.MaxBadRows > 0 && !j.InPlace {
-		return j.Store.Delete(ctx, j.rejectsPath(f.Target), lake.Always)
+		return j.Store.Delete(ctx, rejectsPath, lake.Always) // an earlier run's
 	}
 	return nil
 }

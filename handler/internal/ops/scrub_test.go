@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"pgregory.net/rapid"
+
 	"sluice/handler/internal/lake"
 	"sluice/handler/internal/lake/laketest"
 	"sluice/handler/internal/ops"
@@ -76,6 +78,10 @@ func TestScrubLocalPaths(t *testing.T) {
 	here, _ := os.Getwd()
 	_, err := l.Scrub(t.Context(), ops.ScrubRequest{Source: "*.csv", Target: here})
 	l.failed(err, table.BadRequest, "would replace its own source")
+	_, err = l.Scrub(t.Context(), ops.ScrubRequest{Source: "clean", InPlace: true})
+	l.failed(err, table.BadRequest, "such as 'clean/*.csv'")
+	_, err = l.Scrub(t.Context(), ops.ScrubRequest{Source: "a.csv", Target: "clean"})
+	l.failed(err, table.BadRequest, "end the target in a slash")
 }
 
 func TestScrubInPlaceWritesAFileOnce(t *testing.T) {
@@ -104,6 +110,54 @@ func TestScrubInPlaceWritesAFileOnce(t *testing.T) {
 		if second, err := l.Scrub(t.Context(), req); err != nil || second.Rows != 4 || second.Files[0].Status != "unchanged" {
 			t.Errorf("got %+v and %v", second, err)
 		}
+	}
+}
+
+func TestScrubInPlaceRefusesWhatASecondRunWouldMisread(t *testing.T) {
+	for text, says := range map[string]string{
+		"a\n1\n\"\"\n2\n":                   `the new line ""`,
+		"name\n\"a;b\"\n\"c;d\"\n\"e;f\"\n": `the new line "name"`,
+		"31/01/2024\n---\n":                 "set the header option",
+	} {
+		l := newTextLake(t, folderFiles{"raw/a.csv": text})
+		_, err := l.Scrub(t.Context(), ops.ScrubRequest{Source: "raw/a.csv", InPlace: true, PolyBase: true})
+		l.failed(err, table.BadValue, says)
+		l.holds("raw/", folderFiles{"a.csv": text})
+	}
+}
+
+func TestScrubInPlaceIsRefusedOrIsDoneInOneRun(t *testing.T) {
+	value := rapid.SampledFrom([]string{"", "1", "x", " x", "a;b", "a,b,c", "a\tb", `"x"`, `5" \`, "a\nb", "N/A", "31/01/2024", "(2 rows affected)", "---"})
+	rapid.Check(t, func(r *rapid.T) {
+		width := rapid.IntRange(1, 3).Draw(r, "width")
+		var text strings.Builder
+		for _, row := range rapid.SliceOfN(rapid.SliceOfN(value, width, width), 1, 5).Draw(r, "rows") {
+			for i, cell := range row {
+				row[i] = `"` + strings.ReplaceAll(cell, `"`, `""`) + `"`
+			}
+			text.WriteString(strings.Join(row, ",") + "\n")
+		}
+		l := newTextLake(t, folderFiles{"raw/a.csv": text.String()})
+		req := ops.ScrubRequest{Source: "raw/a.csv", InPlace: true, PolyBase: rapid.Bool().Draw(r, "polybase"), TextOutput: ops.TextOutput{TargetDelimiter: "|"}}
+		if _, err := l.Scrub(t.Context(), req); err != nil {
+			l.holds("raw/", folderFiles{"a.csv": text.String()})
+			return
+		}
+		first := l.files("raw")
+		if _, err := l.Scrub(t.Context(), req); err != nil || !maps.Equal(l.files("raw"), first) {
+			r.Fatalf("%q became %q, and then %q: %v", text.String(), first, l.files("raw"), err)
+		}
+	})
+}
+
+func TestScrubInPlaceKeepsTheBadRowsOfEachVersion(t *testing.T) {
+	l := newTextLake(t, nil)
+	for _, bad := range []string{"3;x;y\r\n", "4;x;y\r\n"} {
+		l.put("raw/a.csv", scrubbedText+bad)
+		l.scrub(ops.ScrubRequest{Source: "raw/a.csv", InPlace: true, Options: table.Options{MaxBadRows: 1}}, "rows-rejected")
+	}
+	if kept := fmt.Sprint(l.files("sluice")); !strings.Contains(kept, "3;x;y") || !strings.Contains(kept, "4;x;y") {
+		t.Errorf("kept %s", kept)
 	}
 }
 
@@ -198,13 +252,15 @@ func TestScrubRefusals(t *testing.T) {
 		{ops.ScrubRequest{Source: "raw/*.csv", Target: "out/*.csv"}, table.BadRequest, "has a wildcard"},
 		{ops.ScrubRequest{Source: "raw/a.csv", Target: "out/a.XLSX"}, table.BadRequest, "would hold delimited text"},
 		{ops.ScrubRequest{Source: "raw/a.csv", Target: "sql:dbo.T"}, table.BadRequest, "only load writes"},
+		{ops.ScrubRequest{Source: "raw/a.csv", Target: "-"}, table.BadRequest, "standard output"},
+		{ops.ScrubRequest{Source: "raw/a.csv", Target: "out/a", TextOutput: ops.TextOutput{TargetDelimiter: "0x1f"}}, table.BadRequest, "letter for letter"},
 		{ops.ScrubRequest{Source: "raw/*.tsv", Target: "out"}, table.NotFound, "no file matches"},
 		{ops.ScrubRequest{Source: "raw/a.xlsx", InPlace: true}, table.BadRequest, "a workbook"},
 		{ops.ScrubRequest{Source: "sql:dbo.T", InPlace: true}, table.BadRequest, "is a table"},
 		{ops.ScrubRequest{Source: "raw/a.csv", InPlace: true, Options: table.Options{Newlines: "keep"}}, table.BadRequest, "cannot keep"},
 		{ops.ScrubRequest{Source: "raw/a.csv", InPlace: true, Options: table.Options{DateOrder: "dmy"}}, table.BadRequest, "needs the polybase option"},
 		{ops.ScrubRequest{Source: "raw/a.csv", InPlace: true, PolyBase: true, Options: table.Options{SkipFooter: 1}}, table.BadRequest, "skipFooter option would misread"},
-		{ops.ScrubRequest{Source: "raw/quoted.csv", InPlace: true, PolyBase: true}, table.BadValue, "starts with a quote"},
+		{ops.ScrubRequest{Source: "raw/quoted.csv", InPlace: true, PolyBase: true}, table.BadValue, `the new line "1|\"x\"" would be read as other values`},
 		{ops.ScrubRequest{Source: "raw/a.csv", Target: "out/a", PolyBase: true, TextOutput: ops.TextOutput{TargetDelimiter: "¦"}}, table.BadRequest, "ASCII"},
 		{ops.ScrubRequest{Source: "raw/long.csv", Target: "out/a", PolyBase: true}, table.TooLarge, "raw/long.csv line 3: the row has 1000002 bytes"},
 	} {

@@ -55,6 +55,8 @@ func checkTextTarget(target string) error {
 	switch extension := strings.ToLower(path.Ext(target)); {
 	case strings.Contains(target, "://"):
 		return nil // checkPath refuses a URL without repeating it
+	case target == "-":
+		why = "would be a file of that name; nothing is written to standard output"
 	case isSQL(target):
 		why = "is a table, and only load writes to one"
 	case lake.IsGlob(target):

@@ -5,6 +5,8 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"sluice/handler/internal/delimited"
 	"sluice/handler/internal/table"
@@ -23,6 +25,10 @@ func (t TextOutput) style(o table.Options, usualDelimiter string) (delimited.Sty
 	}
 	if strings.ContainsAny(style.Delimiter, "\"\r\n") {
 		return style, table.Errorf(table.BadRequest, "targetDelimiter: %s cannot hold a line break or a double quote", table.Quote(style.Delimiter))
+	}
+	if strings.ContainsFunc(style.Delimiter, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }) && utf8.RuneCountInString(style.Delimiter) > 1 {
+		return style, table.Errorf(table.BadRequest, "targetDelimiter: %s would be written letter for letter; give the character itself, such as | or tab",
+			table.Quote(style.Delimiter))
 	}
 	return style, nil
 }
@@ -81,7 +87,7 @@ func (in *input) planText(ctx context.Context, o table.Options, t TextOutput, fi
 	})
 
 	original := r.Source.Columns()
-	isNamed := slices.ContainsFunc(original, func(c table.Column) bool { return c.Source != "" })
+	isNamed := hasHeader(original)
 	for i, f := range plan.fields {
 		if !isNamed || f.Name != original[f.From].Name {
 			plan.fields[i].Source = f.Name
@@ -91,6 +97,10 @@ func (in *input) planText(ctx context.Context, o table.Options, t TextOutput, fi
 		plan.hasHeader = *t.TargetHeader
 	}
 	return r, plan, nil
+}
+
+func hasHeader(columns []table.Column) bool {
+	return slices.ContainsFunc(columns, func(c table.Column) bool { return c.Source != "" })
 }
 
 // start gives an encoder, and the line with which each file begins, if any.
