@@ -128,7 +128,7 @@ func (r *Reader) detect(o table.Options) (*trial, error) {
 		case found.err != nil:
 			return nil, found.err
 		case len(found.rows) == 0 && r.text.ended:
-			return nil, table.Errorf(table.EmptyFile, "the file is empty: it has no header and no rows")
+			return nil, o.NoRows("the file")
 		case enough || r.text.ended:
 			return found, nil
 		}

@@ -1,11 +1,15 @@
 package ops
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"sluice/handler/internal/catalog"
 	"sluice/handler/internal/lake"
 	"sluice/handler/internal/parquetfile"
 	"sluice/handler/internal/table"
@@ -50,7 +54,7 @@ const sourceKey, etagKey = "sluice.source", "sluice.etag"
 
 // Convert writes one source as one Parquet file.
 func (s *Service) Convert(ctx context.Context, req ConvertRequest) (*ConvertResult, error) {
-	if err := req.Check(); err != nil {
+	if err := cmp.Or(req.Check(), checkParquetName(req.Target)); err != nil {
 		return nil, err
 	}
 	if err := s.checkTarget(ctx, req.Target); err != nil {
@@ -60,6 +64,9 @@ func (s *Service) Convert(ctx context.Context, req ConvertRequest) (*ConvertResu
 		return nil, table.Errorf(table.BadRequest, "%s would replace its own source; choose another target", table.Quote(req.Target))
 	}
 	in, err := s.openInput(ctx, req.Source)
+	if errors.Is(err, lake.ErrNotFound) && lake.IsGlob(req.Source) {
+		return nil, fmt.Errorf("%w; convert takes one file, and ingest a glob", err)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -71,6 +78,17 @@ func (s *Service) Convert(ctx context.Context, req ConvertRequest) (*ConvertResu
 	defer done()
 	result, err := s.convert(ctx, in, req)
 	return result, about(in.name, err)
+}
+
+// checkParquetName keeps convert from replacing the second of two files that a shell makes of *.csv.
+func checkParquetName(target string) error {
+	switch {
+	case strings.HasSuffix(filepath.ToSlash(target), "/"):
+		return table.Errorf(table.BadRequest, "%s is a folder; end the target with the name of a .parquet file", table.Quote(target))
+	case slices.Contains(catalog.Extensions, strings.ToLower(filepath.Ext(target))):
+		return table.Errorf(table.BadRequest, "%s is named like a source; give one source, and a target that ends in .parquet", table.Quote(target))
+	}
+	return nil
 }
 
 func (s *Service) convert(ctx context.Context, in *input, req ConvertRequest) (*ConvertResult, error) {

@@ -42,6 +42,7 @@ func TestConvertRefusesAndLeavesNoOutput(t *testing.T) {
 		{"unclosed quote before other quotes", "n,part\n1,\"a\n2,\"b\"\n", table.Options{}, table.BadRow, "line 2: a quoted field has text after"},
 		{"too many bad rows", "n,part\n1,a\n2\n3,c\n4\n", table.Options{MaxBadRows: 1}, table.BadRow, "line 5"},
 		{"empty", "", table.Options{}, table.EmptyFile, "the file is empty"},
+		{"every line skipped", "n,part\n1,a\n", table.Options{SkipRows: new(5)}, table.EmptyFile, "skipRows and skipFooter leave no header"},
 		{"only blank lines", "\ufeff\r\n \r\n,,\r\n", table.Options{}, table.EmptyFile, "the file is empty"},
 		{"late invalid byte", "n,part\n" + manyRows + "2,caf\xe9\n", table.Options{}, table.BadEncoding, "line 1048578: the byte 0xE9"},
 		{"long record", "n,part\n1,a\n2," + strings.Repeat("x", table.MaxRecordBytes+1), table.Options{}, table.TooLarge, "line 3 starts a record longer than 16 MiB"},
@@ -70,6 +71,17 @@ func TestConvertRefusesAndLeavesNoOutput(t *testing.T) {
 		newConverter(t, "").refuses("raw/other.csv", table.Options{}, table.NotFound, "raw/other.csv")
 	})
 	t.Run("outside the lake", func(t *testing.T) { newConverter(t, "").refuses("raw/../../x.csv", table.Options{}, table.BadRequest) })
+	t.Run("a glob", func(t *testing.T) {
+		newConverter(t, "").refuses("raw/*.csv", table.Options{}, table.NotFound, "convert takes one file")
+	})
+	for target, says := range map[string]string{"raw/b.CSV": "is named like a source", "out/parts/": "is a folder"} {
+		t.Run("a target that "+says, func(t *testing.T) {
+			_, err := newConverter(t, "n\n1\n").Convert(t.Context(), ops.ConvertRequest{Source: convertSource, Target: target})
+			if err == nil || !strings.Contains(err.Error(), says) {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
 	t.Run("its own source", func(t *testing.T) {
 		newConverter(t, "").refuses(convertTarget, table.Options{}, table.BadRequest, "its own source")
 	})

@@ -120,6 +120,14 @@ func (o Options) QuoteMark() string {
 	return o.Quote
 }
 
+// NoRows is the error for a file or sheet in which there is no row to read.
+func (o Options) NoRows(source string) error {
+	if o.SkipRows != nil && *o.SkipRows > 0 || o.SkipFooter > 0 {
+		return Errorf(EmptyFile, "skipRows and skipFooter leave no header and no rows in %s", source)
+	}
+	return Errorf(EmptyFile, "%s is empty: it has no header and no rows", source)
+}
+
 // BreakText is what stands for a line break in an output.
 func (o Options) BreakText() string {
 	if o.NewlineText == nil {

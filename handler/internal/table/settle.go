@@ -196,7 +196,7 @@ func (e *Evidence) whyText(column string) []Warning {
 		return nil
 	}
 	w := e.lastWitness(family)
-	return []Warning{Warnf("stays-text", "column %s stays text: %s on line %d cannot be read like the %s around it and lose nothing "+
+	return []Warning{Warnf("stays-text", "column %s stays text: no one type holds both %s on line %d and its %s without a change "+
 		"(see the nulls and types options)", column, w.Value, w.Line, noun)}
 }
 

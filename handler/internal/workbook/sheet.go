@@ -92,7 +92,7 @@ func (s *Sheet) findLayout(o table.Options) (err error) {
 		return err
 	}
 	if len(s.held) <= s.footer {
-		return table.Errorf(table.EmptyFile, "the sheet %s is empty: it has no header and no rows", table.Quote(s.Name))
+		return o.NoRows("the sheet " + table.Quote(s.Name))
 	}
 	var rows []table.Row
 	rows, s.margin = frame(s.held[:len(s.held)-s.footer])
