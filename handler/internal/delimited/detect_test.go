@@ -86,6 +86,8 @@ func TestExports(t *testing.T) {
 		{"Markdown", "|n|v|\n|:--|--:|\n|1|x|\n", "", "column_1?|n|v|column_4?/|1|x|", skipped},
 		{"PowerShell", "#TYPE System.Process\n\"Name\",\"Id\"\n\"a\",\"1\"\n", "", "Name|Id/a|1", skipped},
 		{"pandas", ",name\n0,a\n1,b\n", "", "column_1?|name/0|a/1|b", ""},
+		{"joined files from Excel", "\ufeffname,city\r\na,b\r\n\ufeffname,city\r\nc,d\r\n", "", "name|city/a|b/\ufeffname|city/c|d", "repeated-header"},
+		{"joined files with other line ends", "name,city\r\na,b\r\nname,city\nc,d\n", "", "name|city/a|b/name|city/c|d", "repeated-header"},
 		{"joined files", "name,city\na,b\nname,city\nc,d\n", "", "name|city/a|b/name|city/c|d", "repeated-header"},
 	})
 }

@@ -19,7 +19,7 @@ type notes struct {
 	blankRows, firstBlank       int64
 	lastBlanks, lastBlanksAfter int64 // those since the row on this line
 
-	header               []byte // as it stands in the file, line end and all
+	header               []byte // as it stands in the file, without its line end
 	repeats, firstRepeat int64
 }
 
@@ -44,9 +44,14 @@ func (n *notes) addBlank(line int64, b *table.Batch) {
 	n.lastBlanks++
 }
 
-// compare notes a row that is the header again, as in files that were joined.
+// couldRepeat rules out most rows by their length.
+func (n *notes) couldRepeat(raw []byte) bool {
+	return uint(len(raw)-len(n.header)) <= uint(len(byteOrderMark+"\r\n"))
+}
+
+// compare notes a row that is the header again, as in files that were joined. Each may have its own mark and line ends.
 func (n *notes) compare(raw []byte, line int64) {
-	if bytes.Equal(raw, n.header) {
+	if bytes.Equal(bytes.TrimPrefix(trimLineEnd(raw), []byte(byteOrderMark)), n.header) {
 		if n.repeats++; n.repeats == 1 {
 			n.firstRepeat = line
 		}
@@ -71,8 +76,8 @@ func (n *notes) close(layout table.Layout) {
 
 // rawHeader copies the header's line out of the head.
 func (t *trial) rawHeader(head []byte) []byte {
-	through := head[:t.ends[t.layout.Header]]
-	return bytes.Clone(through[bytes.LastIndexAny(trimLineEnd(through), "\r\n")+1:])
+	through := trimLineEnd(head[:t.ends[t.layout.Header]])
+	return bytes.Clone(through[bytes.LastIndexAny(through, "\r\n")+1:])
 }
 
 // otherDelimiter warns of a mark that parts every row alike, and that was not detected: rows quoted

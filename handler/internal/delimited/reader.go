@@ -107,7 +107,7 @@ func (r *Reader) scan(b *table.Batch) (taken int, _ error) {
 		raw, cells := s.data[taken:next], s.spans[first:]
 		if fault == complete && len(cells) == b.Width && !s.isBlank(cells) && !isRowCount(raw) {
 			b.Lines = append(b.Lines, r.line)
-			if len(raw) == len(r.notes.header) {
+			if r.notes.couldRepeat(raw) {
 				r.notes.compare(raw, r.line)
 			}
 			b.HasBreaks = b.HasBreaks || s.breaks > 0
