@@ -111,6 +111,15 @@ func TestLimits(t *testing.T) {
 	}
 }
 
+func TestSharedTextCountsEachTimeThatItIsUsed(t *testing.T) {
+	parts := handmade(strings.Repeat(`<row><c t="s"><v>1</v></c></row>`, 2100))
+	parts["xl/s.xml"] = "<sst><si><t>v</t></si><si><t>" + strings.Repeat("x", 1<<20) + "</t></si></sst>"
+	_, _, err := read(zipped(parts), "", table.Options{SkipRows: new(3000)}) // skipped, so that the test need not hold them
+	if err == nil || !strings.Contains(err.Error(), "more than 2 GiB of text") {
+		t.Errorf("got %v", err)
+	}
+}
+
 // Whatever a sheet holds, reading it ends in rows or in an error that has a code.
 func FuzzSheet(f *testing.F) {
 	f.Add(`<row r="3"><c r="B3" t="s"><v>1</v></c><c><f>x</f></c><c s="0"><v>1.5</v></c></row><row><c t="inlineStr"><is><t>Total</t></is></c></row>`)

@@ -26,7 +26,7 @@ type cells struct {
 	part  *part
 	comma bool // numbers are rendered with the decimal comma that the options declare for text
 	line  int64
-	total int64
+	total int64 // bytes of text, with shared text counted each time that a cell uses it
 	value []byte
 
 	uncomputed      int64 // formulas that were saved without their result
@@ -77,8 +77,8 @@ func (c *cells) row() (row, error) {
 		}
 		r.Cells = append(append(r.Cells, make([]string, column-len(r.Cells))...), text)
 	}
-	if c.total += int64(r.bytes); c.total > table.MaxFileBytes {
-		return r, tooLarge("the sheet has more than %d GiB of text", table.MaxFileBytes>>30)
+	if c.total += int64(r.bytes); c.total > maxUnpackedBytes {
+		return r, tooLarge("the sheet's cells hold more than %d GiB of text", maxUnpackedBytes>>30)
 	}
 	return r, c.part.err
 }
