@@ -38,8 +38,9 @@ func (r *pipelineRun) evaluate(value any) any {
 
 var factoryString = regexp.MustCompile(`'[^']*'`)
 
-// expression borrows Go's parser: but for its quotes, Data Factory's syntax is Go's.
+// expression borrows Go's parser: but for its quotes and its if, Data Factory's syntax is Go's.
 func (r *pipelineRun) expression(text string) any {
+	text = strings.ReplaceAll(text, "if(", "If(")
 	parsed, err := parser.ParseExpr(factoryString.ReplaceAllStringFunc(text, func(s string) string { return quote(s[1 : len(s)-1]) }))
 	check(r.t, err)
 	return r.valueOf(parsed)
@@ -113,8 +114,13 @@ func (r *pipelineRun) apply(function string, a []any) any {
 		return number(0) > number(1)
 	case "sub":
 		return number(0) - number(1)
-	case "max":
-		return max(number(0), number(1))
+	case "and":
+		return a[0].(bool) && a[1].(bool)
+	case "If":
+		if a[0].(bool) {
+			return a[1]
+		}
+		return a[2]
 	case "concat":
 		return joinTexts(a, "")
 	case "join":

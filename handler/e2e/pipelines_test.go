@@ -78,11 +78,16 @@ var pipelineScenarios = map[string]func(f *factory, h *handler, pipeline string)
 	"sluice_load": func(f *factory, _ *handler, pipeline string) {
 		f.failsWith("SLUICE_DATA_SQL", pipeline, object{"mapping": "sql:dbo.Mapping", "options": object{"dryRun": true}})
 	},
-	"sluice_inspect_and_copy": func(f *factory, _ *handler, pipeline string) {
+	"sluice_inspect_and_copy": func(f *factory, h *handler, pipeline string) {
+		h.upload("raw/wide.csv", strings.Repeat(strings.Repeat("x", 120)+",", 4000)+"last\n")
+		f.failsWith("use sluice's convert", pipeline, object{"source": "raw/wide.csv", "target": "out/wide.parquet"})
+		h.upload("raw/bare.csv", "Exported\ntoday\n1,2\n3,4\n")
+		f.succeeds(pipeline, object{"source": "raw/bare.csv", "target": "out/bare.parquet", "options": object{"skipRows": 2}})
 		f.succeeds(pipeline, object{"source": awkwardSource, "target": "out/a/b/c.parquet"})
 		filled := encode(f.copies)
 		for _, want := range []string{
 			`"columnDelimiter":";","encodingName":"UTF-8","escapeChar":"\"","firstRowAsHeader":true`, `"skipLineCount":1`,
+			`"firstRowAsHeader":false`, `"skipLineCount":2`,
 			`"fileSystem":"raw","folderPath":""`, `"fileName":"c.parquet","fileSystem":"out","folderPath":"a/b"`,
 			`{"sink":{"name":"Order_ID","type":"Int64"},"source":{"name":"Order ID","type":"Int64"}}`,
 		} {
