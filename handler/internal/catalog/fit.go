@@ -19,14 +19,16 @@ type Entry struct {
 	LoadTime time.Time
 	// Habits are those under which the source was read before. They outrank the table's.
 	Habits table.Habits
+	// Proved are those that its values showed then, which they no longer do if it is read from Parquet.
+	Proved table.Habits
 }
 
 // Fit is how an entry goes into a table.
 type Fit struct {
 	Shape Shape      // the table's, once it has the entry
 	Plan  table.Plan // a field for each of the shape's columns
-	// Habits are those under which the entry is read.
-	Habits table.Habits
+	// Habits are those under which the entry is read, and Proved are those that its own values show.
+	Habits, Proved table.Habits
 	// Reshapes says, for each column that the table's other parts would have to hold differently, why.
 	Reshapes []string
 	Added    []string
@@ -85,7 +87,8 @@ func outrank(own, tables string) string {
 
 func (f *Fit) learnHabits(e Entry) {
 	before := f.Shape.Habits
-	f.Shape.Habits = before.With(e.Survey.Habits())
+	f.Proved = e.Proved.With(e.Survey.Habits())
+	f.Shape.Habits = before.With(f.Proved)
 	after := &f.Shape.Habits
 	after.DateOrder, after.DecimalSeparator = cmp.Or(e.Rule.DateOrder, after.DateOrder), cmp.Or(e.Rule.DecimalSeparator, after.DecimalSeparator)
 	if before.DateOrder != "" && before.DateOrder != table.Mixed && after.DateOrder == table.Mixed {
@@ -200,7 +203,7 @@ func (f *Fit) noteDoubts(v table.Verdict, evidence *table.Evidence, e Entry) {
 		mark, f.Habits.DecimalSeparator = "point", cmp.Or(f.Habits.DecimalSeparator, table.Point)
 	}
 	isPlain := !v.Notation.DecimalComma && !strings.Contains(w.Value, ",")
-	if !isPlain && len(v.Warnings) == 0 && cmp.Or(e.Rule.DecimalSeparator, e.Survey.Habits().DecimalSeparator) == "" {
+	if !isPlain && len(v.Warnings) == 0 && cmp.Or(e.Rule.DecimalSeparator, f.Proved.DecimalSeparator) == "" {
 		f.Warnings = append(f.Warnings, table.Warnf("ambiguous-numbers", "column %s, line %d: %s is read with a decimal %s, as the table's "+
 			"earlier files were, though nothing in this one shows it; set decimalSeparator in its rule to be sure", v.Name, w.Line, w.Value, mark))
 	}

@@ -270,3 +270,17 @@ func TestPackingAFileIsARename(t *testing.T) {
 	l.warned(l.lands("t/a.csv.gz", packed.String()).Warnings, "renamed")
 	l.holds("t", "n int64", "1")
 }
+
+func TestASheetThatLeavesItsTableSaysSo(t *testing.T) {
+	l := newTableLake(t)
+	l.warned(l.lands("t/1.xlsx", sheetsOf(t, "Data", "n 1")).Warnings)
+	l.warned(l.lands("t/2.xlsx", sheetsOf(t, "Data", "n 2", "Notes", "n 0")).Warnings, "sheet-table", "sheet-table")
+	l.warned(l.lands("t/3.xlsx", sheetsOf(t, "Data", "n 3")).Warnings, "sheet-table")
+
+	l.rules(`match: "t/*.xlsx#Data", table: t`, `match: "t/*.xlsx#Notes", active: no`)
+	result, err := l.ingest("t/**", false)
+	l.must(err)
+	l.warned(result.Warnings)
+	l.holds("t", "n int64", "1", "2", "3")
+	l.holds("t_data", "n int64")
+}

@@ -205,6 +205,10 @@ func (p *publication) commit(ctx context.Context, o *offer, staged *parquetfile.
 		return err
 	}
 	p.isPublished, p.warnings = true, slices.Concat(o.last.Warnings(), setAside, o.fit.Warnings)
+	if p.passedOver != "" {
+		p.warnings = append(p.warnings, table.Warnf("sheet-table", "it goes to table %s, and not to %s, since workbooks here have had several sheets; "+
+			"to choose, set table in a rule whose match ends in .xlsx#%s", p.rule.Table, p.passedOver, p.sheet))
+	}
 	return p.deliver(ctx, p.output, contract)
 }
 

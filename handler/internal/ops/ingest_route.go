@@ -12,6 +12,8 @@ import (
 type destination struct {
 	sheet string
 	rule  catalog.Rule
+	// passedOver is a table that the sheet would have gone to, were it alone.
+	passedOver string
 }
 
 func (d destination) name(source string) string {
@@ -36,12 +38,18 @@ func (s *Service) destinations(ctx context.Context, rules catalog.Rules, in *inp
 		if route.Table == "" {
 			return nil, table.Errorf(table.BadFormat, "its path has no letter or digit to name a table by; move it to a folder that has, or set table in a rule")
 		}
+		var passedOver string
 		if own := catalog.TableName(route.Table + "_" + sheet); sheet != "" && !route.Named {
 			contract, err := lake.Version(ctx, s.Store, s.Layout.Contract(own))
 			if err != nil {
 				return nil, err
 			}
 			if len(sheets) > 1 || contract != "" {
+				if contract, err = lake.Version(ctx, s.Store, s.Layout.Contract(route.Table)); err != nil {
+					return nil, err
+				} else if contract != "" {
+					passedOver = route.Table
+				}
 				route.Table = own
 			}
 		}
@@ -54,7 +62,7 @@ func (s *Service) destinations(ctx context.Context, rules catalog.Rules, in *inp
 					"give each a table of its own, or use mode: append", table.Quote(other.sheet), table.Quote(sheet), route.Table)
 			}
 		}
-		all = append(all, destination{sheet, route.Rule})
+		all = append(all, destination{sheet, route.Rule, passedOver})
 	}
 	return all, nil
 }

@@ -40,7 +40,7 @@ func (o *offer) fitTo(shape catalog.Shape, survey *table.Survey) (err error) {
 				strings.Replace(w.Message, ", and is read as data", "", 1), w.Code)
 		}
 	}
-	o.fit, err = shape.Fit(catalog.Entry{Survey: survey, Rule: o.rule, Source: o.Source, LoadTime: o.LoadTime, Habits: o.Habits})
+	o.fit, err = shape.Fit(catalog.Entry{Survey: survey, Rule: o.rule, Source: o.Source, LoadTime: o.LoadTime, Habits: o.Habits, Proved: o.Proved})
 	return err
 }
 
@@ -59,7 +59,7 @@ func (o *offer) conversion(store lake.Store, path string, accept func(*catalog.F
 		Create: func(ctx context.Context) (lake.Upload, error) { return store.Create(ctx, path) },
 		Metadata: func() map[string]string {
 			from := o.origin
-			from.Habits = o.fit.Habits
+			from.Habits, from.Proved = o.fit.Habits, o.fit.Proved
 			return from.metadata()
 		},
 	}

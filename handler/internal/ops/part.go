@@ -33,6 +33,7 @@ type origin struct {
 	LoadTime time.Time     `json:"loadTime"`
 	Options  table.Options `json:"options"`
 	Habits   table.Habits  `json:"habits"`
+	Proved   table.Habits  `json:"proved,omitzero"`
 }
 
 func (o origin) metadata() map[string]string {

@@ -42,6 +42,7 @@ func (r *rebuilder) withMember(ctx context.Context, path string, shape catalog.S
 		default:
 			defer in.close()
 			in.sheet, m.recast, weight = p.Sheet, false, in.weight()
+			p.Proved = table.Habits{} // it may be read by another rule now
 			m.offer = newOffer(p.origin, rule, shape, func(ctx context.Context) (*rows, error) { return in.read(ctx, rule.Options, "") })
 		}
 		ctx, done, err := awaitTurn(ctx, weight)

@@ -198,3 +198,15 @@ func TestARebuildStartsAgainWhenItsColumnsNoLongerFit(t *testing.T) {
 	l.holds("t", "n double", "1")
 	l.equal("the generation", l.contract("t").Generation, 3)
 }
+
+func TestARebuildRemembersTheDateOrderThatADeletedSourceProved(t *testing.T) {
+	l := newTableLake(t)
+	l.lands("t/1.csv", "d\n25/03/2024\n")
+	l.lands("t/stray.csv", "d\n04/25/2024\n")
+	l.remove("t/1.csv")
+	l.rebuilds("t/**")
+	l.bounces("t/2.csv", "d\n05/04/2024\n", catalog.Quarantined, catalog.TypeChange, "two ways")
+	l.forgets("t/stray.csv")
+	l.rebuilds("t/**")
+	l.holds("t", "d date", "2024-03-25", "2024-04-05")
+}
