@@ -152,6 +152,8 @@ func (s *Service) externalOver(folder string, req RegisterRequest) (external tsq
 	external.Name = tsql.Name{Schema: tsql.DefaultSchema, Table: table.CleanName(filepath.Base(external.Folder))}
 	if req.Table != "" {
 		external.Name, err = tsql.ParseName(req.Table)
+	} else if external.Name.Table == "" {
+		err = table.Errorf(table.BadRequest, "the folder %s gives no name for a table; set the table option", table.Quote(folder))
 	}
 	return external, err
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
@@ -37,9 +38,14 @@ func arrowText(name string) schema.Node {
 // arrowFile is written by another library than sluice's. With values, it has one column of text.
 func arrowFile(t *testing.T, values []string, columns ...schema.Node) string {
 	t.Helper()
+	return arrowFileIn(t, compress.Codecs.Uncompressed, values, columns...)
+}
+
+func arrowFileIn(t *testing.T, codec compress.Compression, values []string, columns ...schema.Node) string {
+	t.Helper()
 	var out bytes.Buffer
 	root := schema.MustGroup(schema.NewGroupNode("schema", parquet.Repetitions.Required, columns, -1))
-	writer := file.NewParquetWriter(&out, root)
+	writer := file.NewParquetWriter(&out, root, file.WithWriterProps(parquet.NewWriterProperties(parquet.WithCompression(codec))))
 	if len(values) > 0 {
 		group, err := writer.AppendRowGroupChecked()
 		if err != nil {
@@ -57,6 +63,14 @@ func arrowFile(t *testing.T, values []string, columns ...schema.Node) string {
 		t.Fatal(err)
 	}
 	return out.String()
+}
+
+func TestRegisterDoubtsACodecThatSynapseDoesNotList(t *testing.T) {
+	for codec, warnings := range map[compress.Compression][]table.Code{
+		compress.Codecs.Snappy: nil, compress.Codecs.Gzip: nil, compress.Codecs.Zstd: {"codec-unlisted"},
+	} {
+		newRegistrar(t, "", folderFiles{"a.parquet": arrowFileIn(t, codec, []string{"x"}, arrowText("c"))}).succeeds(ops.RegisterRequest{}, warnings...)
+	}
 }
 
 func TestRegisterMapsEveryParquetType(t *testing.T) {

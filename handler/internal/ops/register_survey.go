@@ -97,6 +97,9 @@ func (s *Service) tableFiles(ctx context.Context, folder string) (files []lake.I
 		case slices.Contains(subfolders, "_delta_log"):
 			return nil, nil, table.Errorf(tsql.Unreadable, "%s holds a Delta table, whose files include rows that were since changed or deleted; "+
 				"query it with FORMAT = 'DELTA', or export it as plain Parquet", folder)
+		case slices.Contains(subfolders, ".hoodie"), slices.Contains(subfolders, "metadata") && strings.HasSuffix(file.Path, ".metadata.json"):
+			return nil, nil, table.Errorf(tsql.Unreadable, "%s holds a Hudi or Iceberg table, whose files include rows that were since changed or deleted; "+
+				"export it as plain Parquet", folder)
 		case isHidden(names[len(subfolders)]):
 		case slices.ContainsFunc(subfolders, isHidden):
 			warn("hidden-folder", "left out, as is any file in a folder that starts with _ or a dot; the verify option shows whether the engine agrees")
@@ -168,6 +171,10 @@ func (s *Service) surveyParquet(ctx context.Context, file lake.Info, textWidth i
 			}
 		}
 		found.Columns = append(found.Columns, column)
+	}
+	if codec := parquetfile.UnusualCodec(footer); codec != "" {
+		found.warnings = append(found.warnings, table.Warnf("codec-unlisted", "it is compressed with %s, and Synapse lists only Snappy and gzip; "+
+			"the verify option shows whether the engine reads it", codec))
 	}
 	return found, err
 }

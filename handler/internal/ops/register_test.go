@@ -122,6 +122,7 @@ func TestRegisterRefusesBadRequests(t *testing.T) {
 		"bad path":      {Folder: "raw/../other"},
 		"never a URL":   {Folder: "https://acct.dfs.core.windows.net/raw"},
 		"table's name":  {Table: "db.dbo.orders"},
+		"gives no name": {Folder: "raw/--"},
 		"with dryRun":   {Verify: true, DryRun: true},
 		"go with setup": {Database: "lake"},
 		"_UTF8":         {Collation: "Latin1_General_CI_AS"},
@@ -159,6 +160,9 @@ func TestRegisterChoosesFilesAsTheEngineDoes(t *testing.T) {
 	newRegistrar(t, "sqlserver", files).fails(ops.RegisterRequest{}, tsql.Unreadable, "day=1/b.csv is in a subfolder")
 	files["_delta_log/0.json"] = "{}"
 	newRegistrar(t, "", files).fails(ops.RegisterRequest{}, tsql.Unreadable, "Delta table")
+	for _, log := range []string{".hoodie/hoodie.properties", "metadata/v1.metadata.json"} {
+		newRegistrar(t, "", folderFiles{"data/a.csv": rows, log: "{}"}).fails(ops.RegisterRequest{}, tsql.Unreadable, "Hudi or Iceberg")
+	}
 }
 
 func TestRegisterTypesTextOnlyAsSQLSpellsIt(t *testing.T) {

@@ -47,6 +47,18 @@ func StoredColumns(footer *format.FileMetaData) ([]StoredColumn, error) {
 	return columns, nil
 }
 
+// UnusualCodec names the first compression in a file that is neither Snappy nor gzip, if there is one.
+func UnusualCodec(footer *format.FileMetaData) string {
+	for _, group := range footer.RowGroups {
+		for _, chunk := range group.Columns {
+			if codec := chunk.MetaData.Codec; codec != format.Uncompressed && codec != format.Snappy && codec != format.Gzip {
+				return codec.String()
+			}
+		}
+	}
+	return ""
+}
+
 // measure takes in one row group. No value is longer than all of them together, and one is as long as their mean.
 func (c *StoredColumn) measure(chunks []format.ColumnChunk) {
 	const pageHeader = 128
