@@ -9,8 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/xuri/excelize/v2"
-
 	"sluice/handler/internal/catalog"
 	"sluice/handler/internal/lake"
 	"sluice/handler/internal/lake/laketest"
@@ -123,13 +121,7 @@ func TestLoadKnowsAFileThatWasPackedOrUnpackedSince(t *testing.T) {
 
 func TestLoadKnowsAnOnlySheetThatTheMappingNamesLater(t *testing.T) {
 	l, server := oneTableLoader(t, "sheet", "")
-	book := excelize.NewFile()
-	_ = book.SetSheetCol("Sheet1", "A1", &[]any{"id", 1})
-	saved, err := book.WriteToBuffer()
-	if err != nil {
-		t.Fatal(err)
-	}
-	l.put("a1.xlsx", saved.String())
+	l.put("a1.xlsx", oneSheetBook(t))
 	l.expect("", "a1.xlsx loaded")
 	l.write(l.request.Mapping, "table,path,sheet\nt,data/in,Sheet1\n")
 	l.expect("", "a1.xlsx already-loaded")

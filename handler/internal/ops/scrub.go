@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"path/filepath"
 	"strings"
 
@@ -184,7 +183,7 @@ func sumScrubbed(files []ScrubbedFile) *ScrubResult {
 
 // textName is the name of a source's scrubbed copy in a folder.
 func textName(source string) string {
-	if file, _ := table.CutSheet(source); isSQL(source) || strings.EqualFold(path.Ext(file), ".xlsx") {
+	if file, _ := table.CutSheet(source); isSQL(source) || isWorkbookName(file) {
 		return stem(source) + ".csv"
 	}
 	return filepath.Base(source)

@@ -218,6 +218,12 @@ func TestScrubASheet(t *testing.T) {
 	l.holds("out/", folderFiles{"Parent.csv": "Key,Note\n1,a    b\n2,\"c, d\"\n"})
 }
 
+func TestScrubNamesAWorkbooksCopyAsText(t *testing.T) {
+	l := newTextLake(t, folderFiles{"raw/a.xlsm": oneSheetBook(t), "raw/b.XLSX": oneSheetBook(t)})
+	l.scrub(ops.ScrubRequest{Source: "raw/*", Target: "out"})
+	l.holds("out/", folderFiles{"a.csv": "id\n1\n", "b.csv": "id\n1\n"})
+}
+
 func TestScrubATable(t *testing.T) {
 	data, l := tsqltest.NewData(t), newTextLake(t, nil)
 	l.DataSQL = data.DB

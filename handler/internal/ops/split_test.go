@@ -156,6 +156,7 @@ func TestSplitRefusalsLeaveAnEarlierSplit(t *testing.T) {
 	for i := range parts.MaxParts + 1 {
 		many += strconv.Itoa(i) + "\n"
 	}
+	l.put("raw/PARENT.csv", familyFiles["raw/Parent.csv"])
 	l.put("raw/many.csv", many)
 	before := l.files("out")
 	type request = ops.SplitRequest
@@ -178,6 +179,7 @@ func TestSplitRefusalsLeaveAnEarlierSplit(t *testing.T) {
 		{func(r *request) { r.ChildKeys = map[string]string{"Child": "a,b"} }, table.BadRequest, "2 key columns"},
 		{func(r *request) { r.ChildKeys = map[string]string{"Child": "a", "child.csv": "b"} }, table.BadRequest, "keep one"},
 		{func(r *request) { r.Parent = "raw/many.csv" }, table.BadRequest, "out/Child_1.txt belongs to the split of another parent"},
+		{func(r *request) { r.Parent = "raw/PARENT.csv" }, table.BadRequest, "delete out/Parent.manifest.json"},
 		{func(r *request) { r.Target = "out/*.txt" }, table.BadRequest, "has a wildcard"},
 		{func(r *request) { r.Children = []string{"old/parent.txt"} }, table.BadRequest, "would both be written"},
 		{func(r *request) { r.Children = []string{"out/Parent_1.txt"} }, table.BadRequest, "would replace a source"},

@@ -15,6 +15,10 @@ func isSQL(source string) bool { return strings.HasPrefix(strings.ToLower(source
 
 func isGzipName(name string) bool { return strings.EqualFold(path.Ext(name), ".gz") }
 
+func isWorkbookName(name string) bool {
+	return strings.EqualFold(path.Ext(name), ".xlsx") || strings.EqualFold(path.Ext(name), ".xlsm")
+}
+
 func unpackedName(name string) string {
 	if isGzipName(name) {
 		return name[:len(name)-len(".gz")]
@@ -61,7 +65,7 @@ func checkTextTarget(target string) error {
 		why = "is a table, and only load writes to one"
 	case lake.IsGlob(target):
 		why = "has a wildcard; name a folder"
-	case extension == ".parquet", extension == ".xlsx", extension == ".xls", extension == ".zip":
+	case isWorkbookName(target), extension == ".parquet", extension == ".xls", extension == ".zip":
 		why = "would hold delimited text; end a file's name in .csv, .txt or .gz, and a folder's in a slash"
 	default:
 		return nil

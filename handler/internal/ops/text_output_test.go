@@ -73,6 +73,16 @@ func (l textLake) failed(err error, code table.Code, says string) {
 	}
 }
 
+func oneSheetBook(t testing.TB) string {
+	book := excelize.NewFile()
+	_ = book.SetSheetCol("Sheet1", "A1", &[]any{"id", 1})
+	saved, err := book.WriteToBuffer()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return saved.String()
+}
+
 // familyBook has a sheet of parents and one of children.
 func familyBook(t testing.TB) string {
 	book := excelize.NewFile()

@@ -104,11 +104,15 @@ func (f Folder) refuseShared(ctx context.Context, files []File) error {
 	for _, file := range files {
 		names[table.Fold(file.Name)] = true
 	}
+	own, err := f.Store.Stat(ctx, f.ManifestPath()) // which a disk may list in another case
+	if err != nil && !errors.Is(err, lake.ErrNotFound) {
+		return err
+	}
 	for other, err := range lake.Glob(ctx, f.Store, f.Path+"*"+manifestSuffix) {
 		if err != nil {
 			return err
 		}
-		if strings.EqualFold(path.Base(other.Path), f.Parent+manifestSuffix) {
+		if other.ETag == own.ETag && strings.EqualFold(path.Base(other.Path), f.Parent+manifestSuffix) {
 			continue
 		}
 		theirs, err := f.read(ctx, other.Path)
