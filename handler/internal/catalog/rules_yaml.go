@@ -143,6 +143,8 @@ func parseRule(y *yamlReader, node ast.Node, l Layout) (rule Rule, _ error) {
 	return rule, nil
 }
 
+var ruleFields = request.Fields(new(Rule))
+
 // setField reads a key just as a request's field is read. A list of one needs no brackets, and yes and no are booleans.
 func setField(y *yamlReader, rule *Rule, e entry) error {
 	set := func(at ast.Node, value any) error {
@@ -153,7 +155,7 @@ func setField(y *yamlReader, rule *Rule, e entry) error {
 		return nil
 	}
 	var kind request.Kind
-	for _, f := range request.Fields(rule) {
+	for _, f := range ruleFields {
 		if strings.EqualFold(f.Name, e.key) {
 			kind = f.Kind()
 		}

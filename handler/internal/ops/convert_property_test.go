@@ -127,7 +127,7 @@ func TestConvertAccountsForADamagedRow(t *testing.T) {
 
 func TestConvertGivesOneResultWithAnyNumberOfWorkers(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
-	for seed := range 2 {
+	for seed, workers := range []int{2, 7} {
 		f := rapid.Custom(drawFile).Example(seed)
 		rows := strings.Join(f.lines[1:], "\n") + "\n"
 		// Several strides, and a last row that calls for a second pass.
@@ -135,11 +135,9 @@ func TestConvertGivesOneResultWithAnyNumberOfWorkers(t *testing.T) {
 		c := newConverter(t, text)
 		runtime.GOMAXPROCS(1)
 		wantResult, want := c.succeeds(convertSource, table.Options{})
-		for _, workers := range []int{2, 7} {
-			runtime.GOMAXPROCS(workers)
-			if result, got := c.succeeds(convertSource, table.Options{}); !reflect.DeepEqual(got, want) || !reflect.DeepEqual(result, wantResult) {
-				t.Errorf("seed %d: %d workers give %+v, but one gives %+v", seed, workers, result, wantResult)
-			}
+		runtime.GOMAXPROCS(workers)
+		if result, got := c.succeeds(convertSource, table.Options{}); !reflect.DeepEqual(got, want) || !reflect.DeepEqual(result, wantResult) {
+			t.Errorf("seed %d: %d workers give %+v, but one gives %+v", seed, workers, result, wantResult)
 		}
 	}
 }

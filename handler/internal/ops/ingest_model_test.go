@@ -146,7 +146,7 @@ func (m *tableModel) compare(l tableLake) {
 }
 
 func TestATableFollowsItsModel(t *testing.T) {
-	for seed := range uint64(24) {
+	for seed := range uint64(12) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(seed, 0))

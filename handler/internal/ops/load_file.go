@@ -34,7 +34,7 @@ func (t *tableLoad) withFile(ctx context.Context, file lake.Info, work func(cont
 		return err
 	}
 	defer in.close()
-	in.sheet, in.hashed = t.files.sheet, in.format != formatGzip
+	in.sheet, in.hashed = t.files.sheet, true
 	ctx, done, err := awaitTurn(ctx, in.weight())
 	if err != nil {
 		return err
