@@ -81,6 +81,11 @@ func (r *Reader) readRaw(b *table.Batch) (err error) {
 		if err != nil {
 			return err
 		}
+		if r.chunkBytes <= taken && taken < len(r.scanner.data) {
+			// The search for one record's end has read far ahead, and all those rows would make too large a batch.
+			r.text.unread(b.Data[taken:])
+			b.Data = b.Data[:taken]
+		}
 		if r.done = r.text.ended; taken > 0 || r.done {
 			b.Data, r.text.held = b.Data[:taken], append(r.text.held[:0], b.Data[taken:]...)
 			return check(b.Data, firstLine)
@@ -94,7 +99,7 @@ func (r *Reader) readRaw(b *table.Batch) (err error) {
 // scan sorts the chunk's records into rows, rejects and lines to skip, and returns the length of the whole ones.
 func (r *Reader) scan(b *table.Batch) (taken int, _ error) {
 	s := r.scanner
-	for taken < len(s.data) {
+	for taken < min(len(s.data), r.chunkBytes) {
 		first := len(s.spans)
 		next, fault, ok := s.wholeRecord(taken)
 		if !ok {

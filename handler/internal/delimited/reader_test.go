@@ -125,6 +125,22 @@ func TestChunkSizeNeverChangesTheResult(t *testing.T) {
 	})
 }
 
+func TestBatchesStaySmallAfterAQuoteThatNeverCloses(t *testing.T) {
+	const row, rows = "3,some text\n", 2 << 20
+	r, err := Open(io.NopCloser(strings.NewReader("id,v\n1,a\n2,\"open\n"+strings.Repeat(row, rows))), table.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var b table.Batch
+	var read, rejected, largest int
+	for err = r.Read(&b); err == nil; err = r.Read(&b) {
+		read, rejected, largest = read+b.Rows(), rejected+len(b.Rejects), max(largest, len(b.Data))
+	}
+	if !errors.Is(err, io.EOF) || read != rows+1 || rejected != 1 || largest > table.BatchBytes+len(row) {
+		t.Errorf("%d rows and %d rejects, in batches of up to %d bytes, and then %v", read, rejected, largest, err)
+	}
+}
+
 func TestAFaultOfTheStreamIsNeverTakenForItsEnd(t *testing.T) {
 	for _, rows := range []int{0, 1, 100_000} {
 		cut := io.MultiReader(strings.NewReader(strings.Repeat("1,a\n", rows)), iotest.ErrReader(io.ErrUnexpectedEOF))

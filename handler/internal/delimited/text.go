@@ -70,6 +70,12 @@ func (t *text) extend(buffer []byte, size int) ([]byte, error) {
 	return buffer[:len(buffer)+n], err
 }
 
+// unread puts a copy of the text that was read last back in front of the source.
+func (t *text) unread(data []byte) {
+	t.source = io.MultiReader(bytes.NewReader(bytes.Clone(data)), t.source)
+	t.ended, t.total = false, t.total-int64(len(data))
+}
+
 // beforeFooter cuts off the lines that may turn out to be the footer.
 func (t *text) beforeFooter(data []byte) []byte {
 	for range t.footer {
