@@ -130,7 +130,7 @@ func TestConvertGivesOneResultWithAnyNumberOfWorkers(t *testing.T) {
 	for seed, workers := range []int{2, 7} {
 		f := rapid.Custom(drawFile).Example(seed)
 		rows := strings.Join(f.lines[1:], "\n") + "\n"
-		// Several strides, and a last row that calls for a second pass.
+		// More than the sample, and a last row that calls for a second pass.
 		text := f.lines[0] + "\n" + strings.Repeat(rows, 3<<20/len(rows)) + "x" + f.lines[1] + "\n"
 		c := newConverter(t, text)
 		runtime.GOMAXPROCS(1)

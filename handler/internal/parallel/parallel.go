@@ -43,3 +43,9 @@ func Map[In, Out any](ctx context.Context, atOnce int, items []In, work func(con
 	}
 	return results, group.Wait()
 }
+
+// Each is Map for work that has no result.
+func Each[In any](ctx context.Context, atOnce int, items []In, work func(context.Context, In) error) error {
+	_, err := Map(ctx, atOnce, items, func(ctx context.Context, item In) (none struct{}, _ error) { return none, work(ctx, item) })
+	return err
+}

@@ -1,10 +1,12 @@
 package parquetfile
 
 import (
-	"cmp"
 	"context"
+	"errors"
+	"io"
 	"runtime"
-	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -18,57 +20,142 @@ const groupBytes = 30 << 20
 // fileWriter is only ever given columns, so its row type is of no account.
 type fileWriter = parquet.GenericWriter[any]
 
+type rowGroup = parquet.ConcurrentRowGroupWriter
+
 // pass reads a source once. It surveys every value and, while they fit the plan, writes them.
+//
+// It works as an assembly line. A worker reads a batch and carries it from one lane of columns to the next, so
+// the text stays in its core's cache. It locks each station before it unlocks the last, so batches stay in order.
 type pass struct {
-	source table.Source
 	survey *table.Survey
 	plan   table.Plan
 	styles []style
-	writer *fileWriter // nil when there is no plan, or a value has not fitted it
+	writer *fileWriter // nil when there is no plan
+	misfit atomic.Bool // a value has not fitted the plan, so nothing more is written
+
+	reading sync.Mutex
+	feed    *feed
+	filling *rowGroup
+	filled  int
+
+	lanes []*lane
+
+	committing sync.Mutex
+	emptied    chan *rowGroup // one row group fills while the other is committed
 }
 
-// run starts with a stride that has already been read.
-func (p *pass) run(ctx context.Context, current *stride) error {
-	const lanesPerWorker = 3
-	workers := runtime.GOMAXPROCS(0)
-	lanes := newLanes(p.survey, p.plan, p.styles, 1+lanesPerWorker*(workers-1))
-	next, grouped := new(stride), 0
-	for {
-		grouped += current.bytes
-		endsGroup := grouped >= groupBytes || current.last
-		var reading parallel.Group
-		if !current.last {
-			reading.Go(func() error { return next.read(ctx, p.source, 0) })
-		}
-		err := p.work(lanes, workers, current, endsGroup)
-		if err = cmp.Or(err, reading.Wait()); err != nil || current.last {
-			return err
-		}
-		if current, next = next, current; endsGroup {
-			grouped = 0
-		}
-	}
-}
+// wroteAll reports, after the run, whether the writer has every value.
+func (p *pass) wroteAll() bool { return p.writer != nil && !p.misfit.Load() }
 
-func (p *pass) work(lanes []*lane, workers int, s *stride, endsGroup bool) error {
-	var writers []*parquet.ColumnWriter
-	if p.writer != nil {
-		writers = p.writer.ColumnWriters()
+func (p *pass) run(ctx context.Context) error {
+	// Spare workers keep the cores busy while one is held up at a lane. Past a dozen, the reading holds them all back.
+	const workersPerCore, mostWorkers, lanes = 3, 12, 32
+	p.lanes = newLanes(p.plan, len(p.survey.Columns), lanes)
+	p.emptied = make(chan *rowGroup, 2)
+	p.emptied <- nil // each is begun when it is first needed
+	p.emptied <- nil
+	workers := make([]*worker, min(workersPerCore*runtime.GOMAXPROCS(0), mostWorkers))
+	for i := range workers {
+		workers[i] = &worker{survey: p.survey.Fork()}
 	}
-	var working parallel.Group
-	working.SetLimit(workers)
-	for _, l := range lanes {
-		working.Go(func() error { return l.work(s.batches, p.plan, writers, endsGroup) })
-	}
-	if err := working.Wait(); err != nil {
+	err := parallel.Each(ctx, len(workers), workers, func(ctx context.Context, w *worker) (err error) {
+		for err == nil {
+			err = p.carry(ctx, w)
+			w.shed()
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		return err
+	})
+	if err != nil || p.filling == nil {
 		return err
 	}
-	p.survey.Rows += int64(s.rows)
-	if slices.ContainsFunc(lanes, func(l *lane) bool { return l.misfit }) {
-		p.writer = nil
+	return p.commit(ctx, p.filling)
+}
+
+// carry takes the next batch down the line.
+func (p *pass) carry(ctx context.Context, w *worker) error {
+	station := &p.reading
+	station.Lock()
+	defer func() { station.Unlock() }()
+	moveTo := func(next *sync.Mutex) {
+		next.Lock()
+		station.Unlock()
+		station = next
 	}
-	if endsGroup && p.writer != nil {
-		return p.writer.Flush()
+
+	if err := p.feed.next(ctx, &w.batch); err != nil {
+		return err
+	}
+	p.survey.Rows += int64(w.batch.Rows())
+	group, isFull, err := p.place(ctx, &w.batch)
+	if err != nil {
+		return err
+	}
+	for _, l := range p.lanes {
+		moveTo(&l.Mutex)
+		if err := p.work(w, l, group); err != nil {
+			return err
+		}
+	}
+	if !isFull {
+		return nil
+	}
+	moveTo(&p.committing)
+	return p.commit(ctx, group)
+}
+
+// place finds a batch its row group, which is nil if nothing is written.
+func (p *pass) place(ctx context.Context, b *table.Batch) (group *rowGroup, isFull bool, _ error) {
+	if !p.wroteAll() {
+		return nil, false, nil
+	}
+	if p.filling == nil {
+		select {
+		case p.filling = <-p.emptied:
+		case <-ctx.Done():
+			return nil, false, context.Cause(ctx)
+		}
+		if p.filling == nil {
+			p.filling = p.writer.BeginRowGroup()
+		}
+	}
+	group, p.filled = p.filling, p.filled+b.Size()
+	if isFull = p.filled >= groupBytes; isFull {
+		p.filling, p.filled = nil, 0
+	}
+	return group, isFull, nil
+}
+
+// work takes the evidence of a lane's columns, and writes them while every value fits.
+func (p *pass) work(w *worker, l *lane, group *rowGroup) error {
+	for _, column := range l.unplanned {
+		w.survey.ObserveColumn(&w.batch, column)
+	}
+	for _, i := range l.fields {
+		if f := &p.plan[i]; !p.wroteAll() {
+			if f.From != table.NoColumn {
+				w.survey.ObserveColumn(&w.batch, f.From)
+			}
+		} else if v, fits := w.survey.DecodeField(&w.batch, f); !fits {
+			p.misfit.Store(true)
+		} else if _, err := group.ColumnWriters()[i].WriteRowValues(w.convert(v, f.Type)); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+func (p *pass) commit(ctx context.Context, group *rowGroup) error {
+	defer func() { p.emptied <- group }()
+	if !p.wroteAll() {
+		return nil
+	}
+	flush := func(_ context.Context, column *parquet.ColumnWriter) error { return column.Flush() }
+	if err := parallel.Each(ctx, runtime.GOMAXPROCS(0), group.ColumnWriters(), flush); err != nil {
+		return err
+	}
+	_, err := group.Commit()
+	return err
 }

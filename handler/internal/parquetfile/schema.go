@@ -3,9 +3,7 @@ package parquetfile
 import (
 	"reflect"
 
-	"github.com/klauspost/compress/s2"
 	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/compress/snappy"
 	"github.com/parquet-go/parquet-go/format"
 
 	"sluice/handler/internal/table"
@@ -52,7 +50,7 @@ func writerOptions(plan table.Plan, styles []style, milliseconds bool) []parquet
 		parquet.DataPageStatistics(false),
 		parquet.Compression(&fastSnappy{}),
 		parquet.PageBufferSize(min(max(allPages/len(plan), smallPage), largePage)),
-		parquet.WriteBufferSize(256 << 10),
+		parquet.WriteBufferSize(16 << 10), // pages pass it by, which saves a copy
 	}
 	var root orderedGroup
 	for i, f := range plan {
@@ -100,10 +98,3 @@ func (t unindexedType) NewColumnIndexer(limit int) parquet.ColumnIndexer {
 type noIndex struct{ parquet.ColumnIndexer }
 
 func (noIndex) ColumnIndex() format.ColumnIndex { return format.ColumnIndex{} }
-
-// fastSnappy writes the same format as the stock codec, a tenth larger and in half the time.
-type fastSnappy struct{ snappy.Codec }
-
-func (*fastSnappy) Encode(dst, src []byte) ([]byte, error) {
-	return s2.EncodeSnappy(dst[:cap(dst)], src), nil
-}

@@ -10,7 +10,6 @@ import (
 type style struct {
 	dictionary bool
 	unbounded  bool // it has no minimum and maximum, which parquet-go would copy whole into the footer
-	weight     int  // the work that it takes, next to other columns
 }
 
 const (
@@ -23,23 +22,22 @@ const (
 // chooseStyles judges each field by a sample of the rows, and the survey's longest values.
 func chooseStyles(plan table.Plan, sample []*table.Batch, survey *table.Survey) []style {
 	// Dictionaries are only quick while all of them stay in the processor's cache.
-	const allEntries, fewestEntries, cellWork = 400_000, 256, 24
+	const allEntries, fewestEntries = 400_000, 256
 	budget := max(allEntries/len(plan), fewestEntries)
 	styles := make([]style, len(plan))
 	counts := map[uint64]int{}
 	for i, f := range plan {
 		if f.From == table.NoColumn {
-			styles[i] = style{dictionary: f.Constant != "", weight: 1}
+			styles[i] = style{dictionary: f.Constant != ""}
 			continue
 		}
-		cells, bytes := countValues(counts, sample, f.From)
-		styles[i].weight = cells*cellWork + bytes
 		switch f.Type.Kind {
 		case table.Boolean:
 		case table.Date: // there are only so many days
 			styles[i].dictionary = true
 		case table.Timestamp, table.TimestampTZ: // rows come in order of time, so a sample shows too few values
 		default:
+			cells := countValues(counts, sample, f.From)
 			styles[i].unbounded = f.Type.Kind == table.String && survey.Evidence[f.From].Longest > longText
 			styles[i].dictionary = !styles[i].unbounded && 3*len(counts) < 2*cells && estimateDistinct(counts) < budget
 		}
@@ -50,18 +48,18 @@ func chooseStyles(plan table.Plan, sample []*table.Batch, survey *table.Survey) 
 var seed = maphash.MakeSeed()
 
 // countValues counts how often each of a column's first values occurs.
-func countValues(counts map[uint64]int, sample []*table.Batch, column int) (cells, bytes int) {
+func countValues(counts map[uint64]int, sample []*table.Batch, column int) (cells int) {
 	const enough = 8192
 	clear(counts)
 	for _, b := range sample {
 		for row := 0; row < b.Rows() && cells < enough; row++ {
 			if text := b.Cell(row, column); len(text) > 0 {
 				counts[maphash.Bytes(seed, text)]++
-				cells, bytes = cells+1, bytes+len(text)
+				cells++
 			}
 		}
 	}
-	return cells, bytes
+	return cells
 }
 
 // estimateDistinct is the Chao1 estimate: the more values were seen just once, the more are still unseen.

@@ -13,9 +13,6 @@ import (
 	"sluice/handler/internal/table"
 )
 
-// sampleRows is how many rows a first plan is drawn from, unless they are very long.
-const sampleRows = 1000
-
 // Conversion turns a source into one file, with types that hold for all of its values.
 type Conversion struct {
 	// Open starts the source from its first row. It is called at most twice, and its result is closed for it.
@@ -39,12 +36,12 @@ type Staged struct {
 
 // Write plans from a sample and writes as it goes. If the whole source calls for another plan, it reads it once more.
 func (c Conversion) Write(ctx context.Context) (*Staged, error) {
-	first, upload, err := c.pass(ctx, func(sample *stride, survey *table.Survey) (table.Plan, *table.Survey, error) {
-		for _, b := range sample.batches {
-			survey.Observe(b)
+	first, upload, err := c.pass(ctx, func(f *feed, survey *table.Survey) (table.Plan, *table.Survey, error) {
+		if err := (&pass{feed: f.sampleOnly(), survey: survey}).run(ctx); err != nil {
+			return nil, nil, err
 		}
 		plan, err := c.Settle(survey)
-		if err != nil && !sample.last {
+		if err != nil && !f.sampledAll() {
 			return nil, survey, nil // later values may clear up what the sample leaves open
 		}
 		return plan, survey, err
@@ -62,7 +59,7 @@ func (c Conversion) Write(ctx context.Context) (*Staged, error) {
 	if err != nil {
 		return nil, err
 	}
-	second, upload, err := c.pass(ctx, func(*stride, *table.Survey) (table.Plan, *table.Survey, error) { return plan, first.survey, nil })
+	second, upload, err := c.pass(ctx, func(*feed, *table.Survey) (table.Plan, *table.Survey, error) { return plan, first.survey, nil })
 	if err != nil {
 		return nil, err
 	}
@@ -77,15 +74,15 @@ func (c Conversion) Write(ctx context.Context) (*Staged, error) {
 
 // Survey reads the whole source for its evidence, and writes nothing.
 func (c Conversion) Survey(ctx context.Context) (*table.Survey, error) {
-	p, _, err := c.pass(ctx, func(*stride, *table.Survey) (table.Plan, *table.Survey, error) { return nil, nil, nil })
+	p, _, err := c.pass(ctx, func(*feed, *table.Survey) (table.Plan, *table.Survey, error) { return nil, nil, nil })
 	if err != nil {
 		return nil, err
 	}
 	return p.survey, nil
 }
 
-// planner is given the first rows and an empty survey. It returns a plan, if there is one, and the evidence behind it.
-type planner func(sample *stride, empty *table.Survey) (table.Plan, *table.Survey, error)
+// planner is given a feed that holds its sample, and an empty survey. It returns a plan, if there is one, and the evidence behind it.
+type planner func(f *feed, empty *table.Survey) (table.Plan, *table.Survey, error)
 
 // pass returns an upload only if every value was written to it.
 func (c Conversion) pass(ctx context.Context, planFrom planner) (*pass, lake.Upload, error) {
@@ -94,28 +91,28 @@ func (c Conversion) pass(ctx context.Context, planFrom planner) (*pass, lake.Upl
 		return nil, nil, err
 	}
 	defer source.Close()
-	var sample stride
-	if err := sample.read(ctx, source, sampleRows); err != nil {
-		return nil, nil, err
-	}
-	plan, evidence, err := planFrom(&sample, c.newSurvey(source))
+	f, err := newFeed(ctx, source)
 	if err != nil {
 		return nil, nil, err
 	}
-	p := &pass{source: source, survey: c.newSurvey(source), plan: plan}
+	plan, evidence, err := planFrom(f, c.newSurvey(source))
+	if err != nil {
+		return nil, nil, err
+	}
+	p := &pass{feed: f, survey: c.newSurvey(source), plan: plan}
 	if len(plan) == 0 {
-		return p, nil, p.run(ctx, &sample)
+		return p, nil, p.run(ctx)
 	}
 	upload, err := c.Create(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	p.styles = chooseStyles(plan, sample.batches, evidence)
+	p.styles = chooseStyles(plan, f.sample, evidence)
 	p.writer = parquet.NewGenericWriter[any](upload, writerOptions(plan, p.styles, c.Milliseconds)...)
-	if err = p.run(ctx, &sample); err == nil && p.writer != nil {
+	if err = p.run(ctx); err == nil && p.wroteAll() {
 		err = c.finish(p.writer)
 	}
-	if err != nil || p.writer == nil {
+	if err != nil || !p.wroteAll() {
 		upload.Abort()
 		return p, nil, err
 	}

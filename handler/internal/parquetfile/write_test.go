@@ -3,12 +3,14 @@ package parquetfile_test
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"reflect"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/parquet"
@@ -253,6 +255,23 @@ func TestALateValueCostsOneMorePassAtMost(t *testing.T) {
 		}
 	}
 }
+
+// The other workers are further down the file by then, and one waits for the row group that fails.
+func TestAFailedUploadStopsEveryWorker(t *testing.T) {
+	text := strings.Repeat("x", 100_000)
+	j := newJob("n, text", 1000, func(i int) []string { return []string{fmt.Sprint(i), fmt.Sprint(text, rand.Text())} })
+	j.Create = func(ctx context.Context) (lake.Upload, error) {
+		upload, err := j.store.Create(ctx, "lake/out.parquet")
+		return fullDisk{upload}, err
+	}
+	if _, err := j.Write(t.Context()); !errors.Is(err, syscall.ENOSPC) {
+		t.Errorf("got %v", err)
+	}
+}
+
+type fullDisk struct{ lake.Upload }
+
+func (fullDisk) Write([]byte) (int, error) { return 0, syscall.ENOSPC }
 
 func TestLongTextStaysOutOfTheFooter(t *testing.T) {
 	j := newJob("text", 2, func(i int) []string { return []string{fmt.Sprint(i, strings.Repeat("x", 1<<20))} })

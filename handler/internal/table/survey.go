@@ -6,7 +6,7 @@ import (
 )
 
 // Survey gathers what the values of a source show about its columns. It is not safe for
-// concurrent use, but each worker can have a Lane.
+// concurrent use, but each worker can have a Fork.
 type Survey struct {
 	Columns  []Column
 	Evidence []Evidence // one for each column
@@ -69,11 +69,11 @@ func (o Options) allowed(c Column) readings {
 	return ^(barred[o.DecimalSeparator] | barred[o.DateOrder])
 }
 
-// Lane shares the survey's evidence with another goroutine. No two may decode the same column at once.
-func (s *Survey) Lane() *Survey {
-	lane := *s
-	lane.scratch = Vector{}
-	return &lane
+// Fork shares the survey's evidence with another goroutine. No two may decode the same column at once.
+func (s *Survey) Fork() *Survey {
+	fork := *s
+	fork.scratch = Vector{}
+	return &fork
 }
 
 // Observe takes the evidence of a batch whose values are not wanted.

@@ -1,0 +1,35 @@
+package parquetfile
+
+import (
+	"encoding/binary"
+	"slices"
+	"sync"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/parquet-go/parquet-go/compress/snappy"
+)
+
+// fastSnappy writes the same format as the stock codec, and gives up some size for speed.
+type fastSnappy struct{ snappy.Codec }
+
+// Encode packs the blocks of a page side by side, or a file with one long text column would keep only one core busy.
+// Snappy is a length and then pieces that refer only backwards, so packed blocks can be joined under one length.
+func (*fastSnappy) Encode(dst, src []byte) ([]byte, error) {
+	const blockBytes = 64 << 10
+	blocks := slices.Collect(slices.Chunk(src, blockBytes))
+	if len(blocks) < 2 {
+		return s2.EncodeSnappy(dst[:cap(dst)], src), nil
+	}
+	room := s2.MaxEncodedLen(blockBytes)
+	dst = binary.AppendUvarint(slices.Grow(dst[:0], binary.MaxVarintLen64+len(blocks)*room), uint64(len(src)))
+	var packing sync.WaitGroup
+	for i := range blocks {
+		packing.Go(func() { blocks[i] = s2.EncodeSnappy(dst[len(dst)+i*room:len(dst)+(i+1)*room], blocks[i]) })
+	}
+	packing.Wait()
+	for _, block := range blocks {
+		_, lengthBytes := binary.Uvarint(block)
+		dst = append(dst, block[lengthBytes:]...)
+	}
+	return dst, nil
+}
