@@ -136,8 +136,7 @@ func (s *scanner) cells() []string {
 	for i, span := range s.spans {
 		text := s.data[span.Start:span.End]
 		if slices.Contains(s.escaped, i) {
-			text = bytes.Clone(text)
-			text = text[:s.unescape(text, s.isQuoted(span))]
+			text = s.appendUnescaped(nil, span)
 		}
 		cells[i] = string(text)
 	}

@@ -58,7 +58,7 @@ func (r *Reader) Read(b *table.Batch) error {
 	}
 	for _, i := range r.scanner.escaped {
 		span := &b.Spans[i]
-		span.End = span.Start + uint32(r.scanner.unescape(b.Data[span.Start:span.End], r.scanner.isQuoted(*span)))
+		span.End = span.Start + uint32(len(r.scanner.appendUnescaped(b.Data[span.Start:span.Start], *span)))
 	}
 	r.notes.tail.Add(b)
 	return nil
@@ -115,7 +115,7 @@ func (r *Reader) scan(b *table.Batch) (taken int, _ error) {
 			if r.notes.couldRepeat(raw) {
 				r.notes.compare(raw, r.line)
 			}
-			b.HasBreaks = b.HasBreaks || s.breaks > 0
+			b.Broken |= s.broken
 		} else {
 			r.setAside(b, raw, cells, fault)
 			s.drop(first)

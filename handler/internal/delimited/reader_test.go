@@ -44,8 +44,11 @@ func readAll(text string, o table.Options, chunkBytes int) (c content) {
 		}
 		for i := range b.Rows() {
 			row := b.Row(i)
-			if c.rows = append(c.rows, row); !b.HasBreaks && strings.ContainsAny(strings.Join(row.Cells, ""), "\r\n") {
-				panic("a batch with a line break denies it")
+			c.rows = append(c.rows, row)
+			for column, cell := range row.Cells {
+				if strings.ContainsAny(cell, "\r\n") && !b.Broken.Has(column) {
+					panic("a column with a line break denies it")
+				}
 			}
 		}
 		c.rejects = append(c.rejects, b.Rejects...)

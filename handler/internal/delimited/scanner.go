@@ -19,8 +19,9 @@ type scanner struct {
 	final bool // no text follows the chunk
 
 	spans   []table.Span
-	escaped []int // indexes of the spans whose text has escapes
-	breaks  int64 // line breaks inside the last record
+	escaped []int           // indexes of the spans whose text has escapes
+	breaks  int64           // line breaks inside the last record
+	broken  table.ColumnSet // and the columns that hold them
 }
 
 // ending is how a record ended.
@@ -70,8 +71,9 @@ func (s *scanner) next(from int) int {
 // record adds the cells of the record that starts at start, and returns where the next one does.
 // For a record whose quotes are wrong, it returns the offset of the quote that opened the bad cell.
 func (s *scanner) record(start int) (int, ending) {
-	s.breaks = 0
-	most := len(s.spans) + table.MaxColumns + 1
+	s.breaks, s.broken = 0, 0
+	first := len(s.spans)
+	most := first + table.MaxColumns + 1
 	for at := start; ; {
 		if len(s.delimiter) == 1 && !s.Spaced {
 			start, at = s.plainCells(start, at, most)
@@ -80,10 +82,13 @@ func (s *scanner) record(start int) (int, ending) {
 		}
 		cell := table.Span{Start: uint32(start), End: uint32(at)}
 		if at < len(s.data) && s.data[at] == s.quote && s.quote != '\n' && s.opensCell(start, at) {
-			opening := at
+			opening, breaks := at, s.breaks
 			var how ending
 			if cell, at, how = s.quoted(opening); how != complete {
 				return opening, how
+			}
+			if s.breaks > breaks {
+				s.broken.Add(len(s.spans) - first)
 			}
 		}
 		switch rest := s.data[at:]; {
@@ -206,16 +211,17 @@ func (s *scanner) restOfLine(at int) (int, ending) {
 	return s.lineEnd(at)
 }
 
-// unescape rewrites a cell's text in place, and returns its new length. Quotes are doubled only inside quotes.
-func (s *scanner) unescape(text []byte, quoted bool) (length int) {
-	for at := 0; at < len(text); at, length = at+1, length+1 {
-		c := text[at]
-		if (c == s.quote && quoted || c == s.escape && c != '\n') && at+1 < len(text) && (text[at+1] == s.quote || text[at+1] == c) {
+// appendUnescaped appends a cell's text to dst, which may start where the cell does. Quotes are doubled only inside quotes.
+func (s *scanner) appendUnescaped(dst []byte, cell table.Span) []byte {
+	data, from, quoted := s.data[:cell.End], int(cell.Start), s.isQuoted(cell)
+	for at := s.next(from); at+1 < len(data); at = s.next(at + 1) {
+		if c := data[at]; (c == s.quote && quoted || c == s.escape && c != '\n') && (data[at+1] == s.quote || data[at+1] == c) {
+			dst = append(dst, data[from:at]...)
 			at++
+			from = at
 		}
-		text[length] = text[at]
 	}
-	return length
+	return append(dst, data[from:]...)
 }
 
 func (s *scanner) isQuoted(cell table.Span) bool {

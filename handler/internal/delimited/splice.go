@@ -94,7 +94,7 @@ func (s *Splicer) Read(b *table.Batch) error {
 		for ; len(rejects) > 0 && rejects[0].Line < line; rejects = rejects[1:] {
 			s.leaveOut(rejects[0])
 		}
-		if !b.HasBreaks || row+1 < len(b.Lines) && b.Lines[row+1] == line+1 {
+		if b.Broken == 0 || row+1 < len(b.Lines) && b.Lines[row+1] == line+1 {
 			continue
 		}
 		for column := range b.Width {

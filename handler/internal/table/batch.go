@@ -36,6 +36,15 @@ type Reject struct {
 	Raw    string `json:"raw"`
 }
 
+// ColumnSet has the columns that were added to it, and in a wide table also those a multiple of 64 away.
+type ColumnSet uint64
+
+// Add puts a column in the set.
+func (s *ColumnSet) Add(column int) { *s |= 1 << (column % 64) }
+
+// Has reports whether a column may have been added.
+func (s ColumnSet) Has(column int) bool { return s>>(column%64)&1 != 0 }
+
 // Batch is a run of rows. Every cell is UTF-8 text: a typed source renders its values exactly,
 // with a decimal point and ISO dates.
 type Batch struct {
@@ -45,8 +54,8 @@ type Batch struct {
 	Width   int
 	Rejects []Reject
 
-	// HasBreaks is false only if no cell holds a line break, which saves looking for them.
-	HasBreaks bool
+	// Broken has every column in which a cell holds a line break, which saves looking in the others.
+	Broken ColumnSet
 	// KeepsEmpty is set by a source that tells empty text from null. Otherwise an empty cell is null.
 	KeepsEmpty bool
 	// Pointed is set by a sheet, whose columns mix text and number cells. It marks those in which a number
@@ -92,8 +101,10 @@ func (b *Batch) StartRow(line int64) { b.Lines = append(b.Lines, line) }
 func (b *Batch) Add(text []byte) {
 	start := len(b.Data)
 	b.Data = append(b.Data, text...)
+	if hasBreak(text) {
+		b.Broken.Add(len(b.Spans) % b.Width)
+	}
 	b.Spans = append(b.Spans, Span{uint32(start), uint32(len(b.Data))})
-	b.HasBreaks = b.HasBreaks || hasBreak(text)
 }
 
 // AddNull adds a null cell.

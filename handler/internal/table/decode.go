@@ -91,7 +91,11 @@ func isListed(text []byte, words []string) bool {
 
 func (s *Survey) decodeText(b *Batch, column int) {
 	v, e, nulls := &s.scratch, &s.Evidence[column], s.nullsOf(column)
-	replace := b.HasBreaks && s.options.Newlines != KeepNewlines
+	replace := b.Broken.Has(column) && s.options.Newlines != KeepNewlines
+	if e.closed && !replace && len(nulls) == 0 {
+		v.takeTexts(b, column, e)
+		return
+	}
 	for row := range v.Nulls {
 		span := b.Spans[row*b.Width+column]
 		text := b.Data[span.Start:span.End]
@@ -115,6 +119,22 @@ func (s *Survey) decodeText(b *Batch, column int) {
 	}
 }
 
+// takeTexts is decodeText for values that need no study and no change.
+func (v *Vector) takeTexts(b *Batch, column int, e *Evidence) {
+	data, spans, width := b.Data, b.Spans[min(column, len(b.Spans)):], b.Width
+	texts, isNull := v.Texts, v.Nulls[:len(v.Texts)]
+	var nulls, longest int
+	for row := range texts {
+		span := spans[row*width]
+		texts[row], isNull[row], longest = data[span.Start:span.End], false, max(longest, int(span.End-span.Start))
+		if b.isNull(span) {
+			isNull[row] = true
+			nulls++
+		}
+	}
+	e.Nulls, e.Values, e.Longest = e.Nulls+int64(nulls), e.Values+int64(len(texts)-nulls), max(e.Longest, longest)
+}
+
 func (s *Survey) unbreak(text []byte, e *Evidence) []byte {
 	if !hasBreak(text) {
 		return text
@@ -126,7 +146,7 @@ func (s *Survey) unbreak(text []byte, e *Evidence) []byte {
 	return v.unbroken[start:]
 }
 
-// decodeTyped is the hottest loop in sluice.
+// decodeTyped tries three ways to read a value, from the quickest to the fullest: as short, as plain, and as spelled.
 func (s *Survey) decodeTyped(b *Batch, f *Field) (fits bool) {
 	v, e, nulls := &s.scratch, &s.Evidence[f.From], s.nullsOf(f.From)
 	kind, wanted := f.Type.Kind, f.Notation.reading(f.Type.Kind)
@@ -138,7 +158,14 @@ func (s *Survey) decodeTyped(b *Batch, f *Field) (fits bool) {
 	var plain int64
 	longest, values := e.Longest, v.Values[:len(v.Nulls)]
 	fits = true
-	for row := range v.Nulls {
+	clear(v.Nulls)
+	for row := 0; row < len(values); row++ {
+		if kind.isNumber() && len(nulls) == 0 {
+			run, length := s.decodeShort(b, f, row)
+			if row, plain, longest = row+run, plain+int64(run), max(longest, int(length)); row == len(values) {
+				break
+			}
+		}
 		span := b.Spans[row*b.Width+f.From]
 		text := b.Data[span.Start:span.End]
 		if v.Nulls[row] = len(text) == 0 || isListed(text, nulls); v.Nulls[row] {
@@ -175,6 +202,20 @@ func (s *Survey) decodeTyped(b *Batch, f *Field) (fits bool) {
 	e.Longest = max(e.Longest, longest)
 	e.tally.add(wanted, 0, plain)
 	return fits
+}
+
+// decodeShort reads a run of short numbers, if they can show nothing new about the column.
+func (s *Survey) decodeShort(b *Batch, f *Field, row int) (run int, longest uint) {
+	values, spans, open := s.scratch.Values[row:], b.Spans[row*b.Width+f.From:], s.Evidence[f.From].fits
+	switch kind, comma := f.Type.Kind, f.Notation.DecimalComma; {
+	case kind == Int64 && open&^(integers|doubles) == 0:
+		return shortIntegers(values, b.Data, spans, b.Width)
+	case kind == Double && !comma && open&^(doubles&usual) == 0:
+		return shortFractions(values, b.Data, spans, b.Width, '.')
+	case kind == Double && comma && open&^(doubles&other) == 0:
+		return shortFractions(values, b.Data, spans, b.Width, ',')
+	}
+	return 0, 0
 }
 
 // decodeSpelled takes the values that are not plain.

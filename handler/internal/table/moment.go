@@ -108,7 +108,7 @@ func (c *cursor) name(names []string) int {
 		return 0
 	}
 	for i, name := range names {
-		if n <= len(name) && c.word(name[:n]) {
+		if n <= len(name) && (*c)[0]|0x20 == name[0] && c.word(name[:n]) {
 			return i + 1
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"math/bits"
+	"slices"
 )
 
 // readings is a set of ways to read a column: each kind, in the usual notation and in the other one.
@@ -62,11 +63,13 @@ var notations = [...]struct {
 // classify finds every reading under which a value loses nothing. A column with a declared type
 // allows only that, but in any spelling whose meaning is then clear.
 func classify(text []byte, c *Column) (fits readings, t traits) {
-	if fits, t = classifyNumber(text, c); fits != 0 {
-		return fits, t
-	}
-	if fits, t = classifyMoment(text, c); fits != 0 || t != 0 {
-		return fits, t
+	if slices.ContainsFunc(text, isDigit) {
+		if fits, t = classifyNumber(text, c); fits != 0 {
+			return fits, t
+		}
+		if fits, t = classifyMoment(text, c); fits != 0 || t != 0 {
+			return fits, t
+		}
 	}
 	_, lenient := ParseBool(text)
 	switch {

@@ -11,6 +11,7 @@ import (
 
 var valueSeeds = []string{
 	"0", "-0", "-17", "007", "123456789012345", "9223372036854775808", "1.5", "-0,25", ".5", "5.", "1.234", "1,234", "1,234.50", "12,34,567", "1 234,5",
+	"12345678", "123456789", "-1234567.8", "1.2345678", "12345678.9", "1.23456789", "1234567.12345678", "1.234567.89", "00.5", "-", ".", "1:2", "1/2", "é1",
 	"1e3", "2.5E-320", "0.1234567890123456789", "true", "FALSE", "NULL", "$5", "2024-02-29", "2023-02-29", "0000-01-01", "03/04/2024", "5 Mar 24",
 	"2024-03-05 08:09:10", "2024-03-05T23:59:59.999Z", "2024-03-05 24:00:00", "1969-12-31 23:59:59.1234567", "3/25/2024 1:05 PM +05:30",
 }
@@ -28,6 +29,7 @@ func batchOf(cells ...string) *Batch {
 		b.StartRow(int64(i + 1))
 		b.Add([]byte(cell))
 	}
+	b.Data = append(b.Data, "12.4,-67"...) // short numbers are read by the word, along with what follows them
 	return b
 }
 
@@ -42,7 +44,7 @@ func FuzzDecode(f *testing.F) {
 			for _, n := range notations {
 				field := Field{Column: Column{Type: Type{Kind: kind}}, Notation: n.Notation}
 				// Some fast paths open only once a column has shown its notation.
-				for _, before := range []string{"", "1.5", "1,5"} {
+				for _, before := range []string{"", "1", "1.5", "1,5"} {
 					checkDecode(t, before, text, &field, Column{})
 					checkDecode(t, before, text, &field, Column{Type: field.Type, Declared: true})
 				}

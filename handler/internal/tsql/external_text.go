@@ -53,7 +53,7 @@ func (s *TextSurvey) Observe(b *table.Batch) error {
 			return err
 		}
 		for column := range b.Width {
-			if err := s.observeCell(b.Cell(row, column), line, column, b.HasBreaks); err != nil {
+			if err := s.observeCell(b.Cell(row, column), line, column, b.Broken.Has(column)); err != nil {
 				return err
 			}
 		}
