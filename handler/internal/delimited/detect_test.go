@@ -43,6 +43,7 @@ func TestDialects(t *testing.T) {
 		{"inch marks", "n,size\n1,5\" pipe\n2,7\"\n", "", "n|size/1|5\" pipe/2|7\"", ""},
 		{"backslash escapes", `n,v` + "\n" + `1,"a \"b\", c\\"` + "\n", "", `n|v/1|a "b", c\`, ""},
 		{"paths that end in a backslash", "n,dir\n1,\"C:\\tmp\\\"\n2,\"\\\\nas\\\"\n", "", `n|dir/1|C:\tmp\/2|\\nas\`, ""},
+		{"a delimiter by its name", "n|v\n1|a,b\n", `"delimiter":"Pipe"`, "n|v/1|a,b", ""},
 		{"another quote", "n,v\n1,'a, ''b'''\n", `"quote":"'"`, "n|v/1|a, 'b'", ""},
 		{"single quotes", "'n','v'\n1,'a'\n2,NULL\n", "", "n|v/1|'a'/2|NULL", "doubtful-quote"},
 		{"single quotes, declared text", "n,v\n1,'a'\n", `"quote":"none"`, "n|v/1|'a'", ""},

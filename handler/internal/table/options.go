@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -10,7 +11,7 @@ import (
 // Options say how to read a source. Whatever is left unset is detected. The tags declare each
 // option once for the command line, HTTP and rules.yaml.
 type Options struct {
-	Delimiter        string            `json:"delimiter,omitempty" help:"text between fields, of any length; tab or \\t for a tab (default: detected)"`
+	Delimiter        string            `json:"delimiter,omitempty" help:"text between fields, of any length, or a name: tab, comma, semicolon, pipe or space (default: detected)"`
 	Quote            string            `json:"quote,omitempty" help:"character around a field, or none (default: the double quote)"`
 	Escape           string            `json:"escape,omitempty" help:"character before a quote inside a field: a backslash, or the quote itself (default: detected)"`
 	Encoding         string            `json:"encoding,omitempty" help:"character set, such as windows-1252; a byte order mark wins (default: utf-8)"`
@@ -97,13 +98,10 @@ func Choose(option string, value *string, choices ...string) error {
 	return nil
 }
 
-// Delimiter turns the ways in which people type a tab into one.
-func Delimiter(typed string) string {
-	if typed == `\t` || strings.EqualFold(typed, "tab") {
-		return "\t"
-	}
-	return typed
-}
+var delimiterNames = map[string]string{`\t`: "\t", "tab": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
+
+// Delimiter turns a delimiter's name into the delimiter, and leaves any other text as it is.
+func Delimiter(typed string) string { return cmp.Or(delimiterNames[strings.ToLower(typed)], typed) }
 
 func isMark(text string) bool {
 	return text == "" || len(text) == 1 && strings.Contains("!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~", text)
