@@ -3,11 +3,15 @@ package host
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
+
+	"sluice/handler/internal/lake"
 )
 
 func TestDevRetriesAndThenGivesUp(t *testing.T) {
@@ -26,6 +30,37 @@ func TestDevRetriesAndThenGivesUp(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestDevSweepsOnceUploadsAreAtRest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		d := &dev{server: r.server, workers: make(chan struct{}, 1)}
+		ctx, stop := context.WithCancel(t.Context())
+		defer d.running.Wait()
+		defer stop()
+		d.running.Go(func() { d.watch(ctx) })
+		time.Sleep(watchPause / 2)
+		r.upload("landing/t/a.csv", "id\n1\n")
+		time.Sleep(3 * watchPause)
+		parts := func() []lake.Info {
+			files, err := lake.Collect(r.service.Store.List(ctx, "curated/"))
+			check(t, err)
+			return files
+		}
+		check(t, r.service.Store.Delete(ctx, parts()[0].Path, lake.Always))
+		for i := range int(2 * sweepPause / watchPause) {
+			r.upload("landing/t/b.csv", fmt.Sprintf("id\n%d\n", i))
+			time.Sleep(watchPause)
+		}
+		if synctest.Wait(); len(r.queued) > 0 {
+			t.Fatalf("a sweep met a growing file, and sent %q", r.queued)
+		}
+		time.Sleep(2 * watchPause)
+		if synctest.Wait(); !strings.Contains(fmt.Sprint(r.queued), "landing/t/a.csv") {
+			t.Errorf("the file whose part was lost is not among %q", r.queued)
+		}
+	})
 }
 
 func TestDevTakesNoCallFromAWebPage(t *testing.T) {

@@ -11,10 +11,14 @@ import (
 // watchPause is the time between two looks at the landing area. A file that is the same at both has stopped growing.
 const watchPause = time.Second
 
+// sweepPause is the time between two sweeps, which on_timer makes an hour in Azure.
+const sweepPause = time.Minute
+
 // watcher stands in for Event Grid: it finds arrivals by comparing listings.
 type watcher struct {
-	files map[string]*sighting
-	rules string // their ETag
+	files   map[string]*sighting
+	rules   string // their ETag
+	growing bool   // a file is new or has changed at the last look, and a sweep would take it unfinished
 }
 
 type sighting struct {
@@ -25,7 +29,7 @@ type sighting struct {
 
 func (d *dev) watch(ctx context.Context) {
 	var w watcher
-	for {
+	for swept := time.Now(); ; {
 		d.attempt(ctx, "watch", func() error {
 			arrivals, err := w.look(ctx, d.service)
 			for _, arrival := range arrivals {
@@ -34,6 +38,10 @@ func (d *dev) watch(ctx context.Context) {
 			}
 			return err
 		})
+		if !w.growing && time.Since(swept) >= sweepPause {
+			d.attempt(ctx, "on_timer", func() error { return d.jobs.Sweep(ctx) })
+			swept = time.Now()
+		}
 		select {
 		case <-ctx.Done():
 			return
@@ -62,10 +70,11 @@ func (w *watcher) look(ctx context.Context, service *ops.Service) (arrivals []op
 			gone[before.etag] = path
 		}
 	}
+	w.growing = false
 	for _, file := range listing {
 		now, before := files[file.Path], w.files[file.Path]
 		if before == nil || before.etag != now.etag {
-			now.RenamedFrom = gone[now.etag]
+			now.RenamedFrom, w.growing = gone[now.etag], true
 			continue
 		}
 		if now.announced = true; (!before.announced || rules != w.rules) && service.Layout.IsUpload(file.Path) {
