@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"iter"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -146,6 +147,13 @@ func (r *folderReader) Close() error { return r.file.Close() }
 
 // List implements Store.
 func (f *Folder) List(ctx context.Context, prefix string) iter.Seq2[Info, error] {
+	return f.listTo(ctx, prefix, anyDepth)
+}
+
+const anyDepth = math.MaxInt
+
+// listTo is List for the paths with at most this many slashes.
+func (f *Folder) listTo(ctx context.Context, prefix string, depth int) iter.Seq2[Info, error] {
 	return func(yield func(Info, error) bool) {
 		if f.root != "" {
 			if err := CheckPrefix(prefix); err != nil {
@@ -156,11 +164,11 @@ func (f *Folder) List(ctx context.Context, prefix string) iter.Seq2[Info, error]
 				prefix += "/"
 			}
 		}
-		f.walk(ctx, prefix[:strings.LastIndexByte(prefix, '/')+1], prefix, yield)
+		f.walk(ctx, prefix[:strings.LastIndexByte(prefix, '/')+1], prefix, depth, yield)
 	}
 }
 
-func (f *Folder) walk(ctx context.Context, folder, prefix string, yield func(Info, error) bool) bool {
+func (f *Folder) walk(ctx context.Context, folder, prefix string, depth int, yield func(Info, error) bool) bool {
 	directory := filepath.Join(f.root, filepath.FromSlash(folder), ".")
 	entries, err := os.ReadDir(directory)
 	if isMissing(err) {
@@ -176,14 +184,14 @@ func (f *Folder) walk(ctx context.Context, folder, prefix string, yield func(Inf
 		if entry.IsDir() {
 			name += "/"
 		}
-		if strings.HasPrefix(folder+name, prefix) && !strings.HasPrefix(name, workPrefix) {
+		if strings.HasPrefix(folder+name, prefix) && !strings.HasPrefix(name, workPrefix) && strings.Count(folder+name, "/") <= depth {
 			names = append(names, name)
 		}
 	}
 	slices.Sort(names)
 	for _, name := range names {
 		if strings.HasSuffix(name, "/") {
-			if !f.walk(ctx, folder+name, prefix, yield) {
+			if !f.walk(ctx, folder+name, prefix, depth, yield) {
 				return false
 			}
 			continue

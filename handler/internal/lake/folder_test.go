@@ -111,3 +111,17 @@ func TestGlob(t *testing.T) {
 		}
 	}
 }
+
+func TestAGlobLooksNoDeeperThanItCanMatch(t *testing.T) {
+	t.Chdir(t.TempDir())
+	// A link to itself cannot be described, even by an administrator.
+	if err := errors.Join(os.MkdirAll("in/deep", 0o777), os.WriteFile("in/a.csv", nil, 0o666), os.Symlink("loop", "in/deep/loop")); err != nil {
+		t.Skip(err)
+	}
+	for glob, reachesLoop := range map[string]bool{"in/*.csv": false, "*/*.csv": false, "in/**": true} {
+		files, err := lake.Collect(lake.Glob(t.Context(), lake.Local(), glob))
+		if (err != nil) != reachesLoop || err == nil && len(files) != 1 {
+			t.Errorf("%s: got %v, %v", glob, files, err)
+		}
+	}
+}

@@ -86,7 +86,12 @@ func GlobRoot(glob string) string {
 // Glob yields the files that match, in order of path. The folder above the first wildcard is taken in its exact case.
 func Glob(ctx context.Context, s Store, glob string) iter.Seq2[Info, error] {
 	return func(yield func(Info, error) bool) {
-		for info, err := range s.List(ctx, GlobRoot(glob)) {
+		listing := s.List(ctx, GlobRoot(glob))
+		if folder, isDisk := s.(*Folder); isDisk && !strings.Contains(glob, "**") {
+			// *.csv in a home folder must not walk all that lies below it, some of which may be unreadable.
+			listing = folder.listTo(ctx, GlobRoot(glob), strings.Count(glob, "/"))
+		}
+		for info, err := range listing {
 			if (err != nil || Match(glob, info.Path)) && !yield(info, err) {
 				return
 			}
