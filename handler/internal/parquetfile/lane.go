@@ -7,6 +7,22 @@ import (
 	"sluice/handler/internal/table"
 )
 
+// station is the one lock that a worker holds. It takes the next before it lets go, so none behind can pass it.
+type station struct{ held *sync.Mutex }
+
+func (s *station) moveTo(next *sync.Mutex) {
+	next.Lock()
+	s.leave()
+	s.held = next
+}
+
+func (s *station) leave() {
+	if s.held != nil {
+		s.held.Unlock()
+		s.held = nil
+	}
+}
+
 // lane is a run of neighbouring columns, on which one worker at a time may work.
 type lane struct {
 	sync.Mutex

@@ -25,7 +25,7 @@ type rowGroup = parquet.ConcurrentRowGroupWriter
 // pass reads a source once. It surveys every value and, while they fit the plan, writes them.
 //
 // It works as an assembly line. A worker reads a batch and carries it from one lane of columns to the next, so
-// the text stays in its core's cache. It locks each station before it unlocks the last, so batches stay in order.
+// the text stays in its core's cache. No worker passes another, so batches stay in order.
 type pass struct {
 	survey *table.Survey
 	plan   table.Plan
@@ -74,27 +74,35 @@ func (p *pass) run(ctx context.Context) error {
 	return p.commit(ctx, p.filling)
 }
 
-// carry takes the next batch down the line.
+// carry reads the next batch and takes it down the line.
 func (p *pass) carry(ctx context.Context, w *worker) error {
-	station := &p.reading
-	station.Lock()
-	defer func() { station.Unlock() }()
-	moveTo := func(next *sync.Mutex) {
-		next.Lock()
-		station.Unlock()
-		station = next
+	var at station
+	defer at.leave()
+	at.moveTo(&p.reading)
+	for {
+		if err := p.feed.next(ctx, &w.batch); err != nil {
+			return err
+		}
+		if len(w.batch.Data) <= giantBytes {
+			return p.process(ctx, w, &at)
+		}
+		// The reading stays locked, so that giant records go one at a time, in one worker's memory.
+		if err := p.process(ctx, w, new(station)); err != nil {
+			return err
+		}
 	}
+}
 
-	if err := p.feed.next(ctx, &w.batch); err != nil {
-		return err
-	}
+// process starts with the reading locked.
+func (p *pass) process(ctx context.Context, w *worker, at *station) error {
+	defer at.leave()
 	p.survey.Rows += int64(w.batch.Rows())
 	group, isFull, err := p.place(ctx, &w.batch)
 	if err != nil {
 		return err
 	}
 	for _, l := range p.lanes {
-		moveTo(&l.Mutex)
+		at.moveTo(&l.Mutex)
 		if err := p.work(w, l, group); err != nil {
 			return err
 		}
@@ -102,7 +110,7 @@ func (p *pass) carry(ctx context.Context, w *worker) error {
 	if !isFull {
 		return nil
 	}
-	moveTo(&p.committing)
+	at.moveTo(&p.committing)
 	return p.commit(ctx, group)
 }
 

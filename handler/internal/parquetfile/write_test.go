@@ -256,6 +256,20 @@ func TestALateValueCostsOneMorePassAtMost(t *testing.T) {
 	}
 }
 
+func TestGiantRecordsKeepTheirPlace(t *testing.T) {
+	const rows = 24
+	row := func(i int) []string {
+		return []string{fmt.Sprint(i), strings.Repeat(fmt.Sprint("x", i%10), []int{150_000, 150_000, 1_500_000, 1_500_000, 1}[i%5])}
+	}
+	content, _ := newJob("n, text", rows, row).run(t)
+	got := parquettest.Read(t, content).Rows
+	for i := range rows {
+		if len(got) != rows || !slices.Equal(got[i], row(i)) {
+			t.Fatalf("row %d of %d differs", i, len(got))
+		}
+	}
+}
+
 // The other workers are further down the file by then, and one waits for the row group that fails.
 func TestAFailedUploadStopsEveryWorker(t *testing.T) {
 	text := strings.Repeat("x", 100_000)

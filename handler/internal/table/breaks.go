@@ -1,9 +1,13 @@
 package table
 
-import "bytes"
+import (
+	"bytes"
+	"slices"
+)
 
 // AppendUnbroken appends text to dst with each line break (CRLF is one) replaced, and counts them.
 func AppendUnbroken(dst, text []byte, with string) (_ []byte, breaks int) {
+	dst = slices.Grow(dst, len(text))
 	lf, cr := indexOrEnd(text, 0, '\n'), indexOrEnd(text, 0, '\r')
 	for from := 0; ; breaks++ {
 		at := min(lf, cr)

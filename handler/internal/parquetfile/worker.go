@@ -18,9 +18,12 @@ type worker struct {
 	wide   []byte
 }
 
+// giantBytes is a size that a batch passes only for the sake of one record.
+const giantBytes = 8 * table.BatchBytes
+
 // shed lets go of memory that a giant record took, which every worker would otherwise come to hold.
 func (w *worker) shed() {
-	if len(w.batch.Data) > 4*table.BatchBytes {
+	if cap(w.batch.Data) > 2*giantBytes {
 		*w = worker{survey: w.survey.Fork()}
 	}
 }
