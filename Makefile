@@ -8,7 +8,7 @@ BICEP    := $(TOOLS)/bicep/installed-$(BICEP_VERSION)
 # Extra flags for go test, such as -race.
 TESTFLAGS ?=
 
-.PHONY: build app test soak lint reference lint-bicep deploy
+.PHONY: build app test soak lint pgo reference lint-bicep deploy
 
 # The command line, for this machine.
 build:
@@ -18,9 +18,10 @@ build:
 app:
 	go run ./handler/cmd/stage
 
+# The profile would have every package compiled twice; the end-to-end tests do stage the app with it.
 # Without micromamba there is no Bicep, and the test of the template is skipped.
 test: $(AZURITE) $(if $(shell command -v micromamba),$(BICEP))
-	go test -timeout 30m $(TESTFLAGS) ./...
+	go test -pgo=off -timeout 30m $(TESTFLAGS) ./...
 
 # Kills the handler in mid-ingest behind a bad network, and checks that no row is lost or doubled.
 KILLS ?= 200
@@ -30,8 +31,8 @@ soak: $(AZURITE)
 
 lint: $(LINT) lint-bicep
 	@unformatted=$$(gofmt -l handler); test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
-	go vet ./...
-	$(LINT) run
+	go vet -pgo=off ./...
+	GOFLAGS=-pgo=off $(LINT) run
 
 # Both commands also report on every module.
 lint-bicep: $(BICEP)
@@ -48,6 +49,11 @@ deploy: app
 		--parameters $(PARAMETERS) --query properties.outputs.appName.value --output tsv) && \
 	az functionapp deployment source config-zip --resource-group "$(RESOURCE_GROUP)" --name "$$app" --src dist/app.zip --build-remote false
 	az deployment group show --resource-group "$(RESOURCE_GROUP)" --name sluice --query properties.outputs --output yaml
+
+# The profile that guides the compiler. DATA is the folder that bench/make_data.py has filled.
+pgo:
+	SLUICE_BENCH_DATA="$(abspath $(DATA))" go test ./handler/cmd/sluice -pgo=off -run NONE -bench Convert -benchtime 6x \
+		-trimpath -o $(TOOLS)/sluice.test -cpuprofile handler/cmd/sluice/default.pgo
 
 # docs/reference.md, from the declarations in the code.
 reference:
