@@ -48,6 +48,9 @@ func (r *Reader) Columns() []table.Column { return r.layout.Columns }
 // Warnings implements table.Source.
 func (r *Reader) Warnings() []table.Warning { return r.notes.warnings }
 
+// LinesRead counts the lines so far, whether they were rows, rejected or skipped.
+func (r *Reader) LinesRead() int64 { return r.line - 1 }
+
 // Close closes the file.
 func (r *Reader) Close() error { return r.file.Close() }
 
