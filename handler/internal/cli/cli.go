@@ -26,6 +26,9 @@ const (
 	exitUsage  = 2
 )
 
+// Help lists the commands in the order in which they are added, as the reference does.
+func init() { cobra.EnableCommandSorting = false }
+
 // Process is all that the commands take from their surroundings.
 type Process struct {
 	Args           []string // without the program's name
@@ -61,6 +64,8 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use: "sluice",
 		Long: "sluice turns CSV files in a data lake into Parquet tables that SQL can query.\n\n" +
+			"With a lake, a path is container/path. Without one, paths are local, and ingest, forget, status and dev use ./lake.\n" +
+			"Messages call options by their JSON names: skipRows is --skip-rows.\n\n" +
 			"Exit status: 0 when the work is done, 1 when it failed, 2 when the command line or a setting is wrong.",
 		SilenceErrors: true, SilenceUsage: true, DisableSuggestions: true,
 	}
@@ -76,7 +81,7 @@ func (a *app) root() *cobra.Command {
 	for _, field := range request.Fields(&a.settings) {
 		if field.Flag != "-" {
 			// Help shows no default, since a setting may hold a secret.
-			flags.Var(flagValue{field}, field.Flag, field.Help+" (or "+field.Name+")")
+			flags.Var(flagValue{field}, field.Flag, field.Help+"; overrides "+field.Name)
 		}
 	}
 	for _, operation := range ops.All() {

@@ -14,7 +14,7 @@ import (
 
 func (a *app) serveCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "serve", Short: "Be the Azure Functions custom handler, which the Functions host starts",
+		Use: "serve", Short: "Run as the Azure Functions custom handler; the Functions host starts this",
 		Args: cobra.NoArgs, Run: a.do(a.serve),
 	}
 }

@@ -26,7 +26,7 @@ type settings struct {
 	State       string `json:"SLUICE_STATE" flag:"-" help:"where rules, contracts, receipts and jobs are kept, as container[/prefix] (default: sluice)"`
 	Queues      string `json:"SLUICE_QUEUES" flag:"-" help:"the account that holds the queues sluice-events and sluice-jobs: an account URL or a connection string"`
 	ExternalSQL string `json:"SLUICE_EXTERNAL_SQL" flag:"-" help:"connection string of the database in which external tables are created; with no password it signs in to Entra (default: the DDL is only saved)"`
-	Engine      string `json:"SLUICE_ENGINE" flag:"engine" help:"the SQL engine that reads the lake: serverless (the default), dedicated, polybase, sqlserver or fabric"`
+	Engine      string `json:"SLUICE_ENGINE" flag:"engine" help:"the SQL engine that reads the lake: serverless, dedicated, polybase, sqlserver or fabric (default: serverless)"`
 	Collation   string `json:"SLUICE_COLLATION" flag:"-" help:"collation of the text columns of external tables (default: the engine's)"`
 	DataSQL     string `json:"SLUICE_DATA_SQL" flag:"-" help:"connection string of the database that load writes and sql: sources read; with no password it signs in to Entra"`
 }

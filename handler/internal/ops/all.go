@@ -12,11 +12,11 @@ func All() []Operation {
 			Example: "sluice convert orders.csv orders.parquet --date-order dmy",
 		}, (*Service).Convert),
 		define(Operation{
-			Name: "ingest", Summary: "Publish an upload in its table, as landing it does; a glob backfills", Writes: true, NeedsLake: true,
-			Example: "sluice ingest 'landing/orders/**' --rebuild",
+			Name: "ingest", Summary: "Add files from the landing area to their tables, as an upload does", Writes: true, NeedsLake: true,
+			Example: "sluice ingest 'landing/orders/**'",
 		}, (*Service).Ingest),
 		define(Operation{
-			Name: "forget", Summary: "Take a source's rows out of its table", Writes: true, NeedsLake: true,
+			Name: "forget", Summary: "Take an ingested file's rows out of its table", Writes: true, NeedsLake: true,
 			Example: "sluice forget landing/orders/2024-03-01.csv",
 		}, (*Service).Forget),
 		define(Operation{
@@ -28,7 +28,7 @@ func All() []Operation {
 			Example: "sluice scrub tickets.csv clean/tickets.txt --polybase",
 		}, (*Service).Scrub),
 		define(Operation{
-			Name: "split", Summary: "Split a parent and its children into parts that keep each family together", Writes: true,
+			Name: "split", Summary: "Split parent and child data into parts that keep each key's rows together", Writes: true,
 			Example: "sluice split Orders.csv Lines.csv --key OrderID --target parts --parts 12",
 		}, (*Service).Split),
 		define(Operation{

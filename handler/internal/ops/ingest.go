@@ -15,7 +15,7 @@ import (
 // so that a request and an event always agree.
 type IngestRequest struct {
 	Source  string `json:"source" arg:"SOURCE" help:"a file in the landing area, or a glob such as landing/orders/**"`
-	Rebuild bool   `json:"rebuild,omitempty" help:"first settle each table's columns afresh over all its sources, and build its next generation"`
+	Rebuild bool   `json:"rebuild,omitempty" help:"first work out each table's columns again from all its files, and rewrite the table"`
 }
 
 // Arrival is a file that may need work. Its path is taken literally.

@@ -13,12 +13,12 @@ import (
 
 // RegisterRequest asks for an external table over a folder that any program wrote.
 type RegisterRequest struct {
-	Folder    string `json:"folder" arg:"[FOLDER]" help:"a folder of Parquet files, or of delimited ones; only setup can do without (default there: where tables are kept)"`
-	Table     string `json:"table,omitempty" help:"the SQL table, as schema.name (default: dbo and the folder's name)"`
+	Folder    string `json:"folder" arg:"[FOLDER]" help:"a folder of Parquet or delimited files; required, except with setup (default: SLUICE_CURATED)"`
+	Table     string `json:"table,omitempty" help:"the SQL table, as schema.name (default: the folder's name, in dbo)"`
 	DryRun    bool   `json:"dryRun,omitempty" help:"give the script, and run nothing"`
 	Verify    bool   `json:"verify,omitempty" help:"query every column afterwards, and compare the row count with the files'"`
-	Collation string `json:"collation,omitempty" help:"collation of the text columns (default: the setting's, or the engine's)"`
-	TextWidth int    `json:"textWidth,omitempty" help:"bytes that a text column must hold at least (default: for Parquet, the engine's limit short of max; for text, the longest value)"`
+	Collation string `json:"collation,omitempty" help:"collation of the text columns (default: SLUICE_COLLATION, or the engine's)"`
+	TextWidth int    `json:"textWidth,omitempty" help:"bytes that a text column must hold at least (default: for Parquet, the engine's widest type below max; for text, the longest value)"`
 
 	Setup    bool   `json:"setup,omitempty" help:"give the one-time script for an administrator instead, and run nothing"`
 	Database string `json:"database,omitempty" help:"with setup: the database to create, on an engine that needs one"`

@@ -17,7 +17,7 @@ import (
 // ScrubRequest asks for delimited text with no line break inside a value.
 type ScrubRequest struct {
 	Source        string  `json:"source" arg:"SOURCE" help:"a delimited or gzip file, a glob, book.xlsx#Sheet, or sql:schema.name"`
-	Target        string  `json:"target,omitempty" arg:"[TARGET]" help:"the file to write, or a folder: for a glob, or if it ends with a slash"`
+	Target        string  `json:"target,omitempty" arg:"[TARGET]" help:"the file to write; a folder if it ends with a slash, or if the source is a glob"`
 	InPlace       bool    `json:"inPlace,omitempty" help:"replace each source that needs a change, and leave the others alone"`
 	PolyBase      bool    `json:"polybase,omitempty" help:"write UTF-8 with no quoting and ISO dates, and give the matching file format"`
 	DelimiterText *string `json:"delimiterText,omitempty" help:"with polybase, what replaces the delimiter inside a value (default: the file is refused)"`

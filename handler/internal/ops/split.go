@@ -19,10 +19,10 @@ import (
 type SplitRequest struct {
 	Parent    string            `json:"parent" arg:"PARENT" help:"a delimited or gzip file, book.xlsx#Sheet, or sql:schema.name"`
 	Children  []string          `json:"children,omitempty" arg:"[CHILD...]" help:"the sources whose rows go where their parent goes"`
-	Key       []string          `json:"key" help:"the parent's key columns, and those of any child that childKeys does not name"`
+	Key       []string          `json:"key" help:"the key columns of the parent, and of each child that has none of its own (required)"`
 	ChildKeys map[string]string `json:"childKeys,omitempty" flag:"child-key" help:"a child's own key columns, as child=column,column"`
-	Target    string            `json:"target" help:"the folder to write to"`
-	Parts     int               `json:"parts,omitempty" help:"the number of parts, among which the parent's keys are spread evenly"`
+	Target    string            `json:"target" help:"the folder to write to (required)"`
+	Parts     int               `json:"parts,omitempty" help:"the number of parts, with the parent's keys spread evenly; give this, or a limit on rows or bytes"`
 	MaxRows   int64             `json:"maxRows,omitempty" help:"the most rows in any file of a part, not counting its header"`
 	MaxBytes  parts.Size        `json:"maxBytes,omitempty" help:"the largest size of any file of a part, such as 250MB or 1GiB"`
 	TextOutput

@@ -22,7 +22,7 @@ type Options struct {
 	Nulls            []string          `json:"nulls,omitempty" help:"words that mean null in every column, text included"`
 	DecimalSeparator string            `json:"decimalSeparator,omitempty" help:"a point or a comma (default: a point, unless the file shows a comma)"`
 	DateOrder        string            `json:"dateOrder,omitempty" help:"dmy or mdy, for dates such as 03/04/2024 (default: what the file proves)"`
-	Types            map[string]Type   `json:"types,omitempty" flag:"type" help:"a column's type, as name=type"`
+	Types            map[string]Type   `json:"types,omitempty" flag:"type" help:"a column's type, as name=type: string, boolean, int64, double, date, timestamp, timestamptz or decimal(p,s)"`
 	Rename           map[string]string `json:"rename,omitempty" help:"a column's new name, as old=new"`
 	AllText          bool              `json:"allText,omitempty" help:"infer no types: every column that has no declared type is text"`
 	MaxBadRows       int               `json:"maxBadRows,omitempty" help:"bad rows to set aside in a rejects file before the file fails"`
