@@ -254,7 +254,7 @@ func typeChange(c Column, v table.Verdict, evidence *table.Evidence) error {
 	if widest == table.Boolean || widest == table.Timestamp { // which read more spellings once declared
 		declare = fmt.Sprintf("set types: {%s: %s} if it is another way to write one, ", c.Name, c.Type)
 	}
-	return table.Errorf(TypeChange, "line %d, column %s: %s cannot go into the table's %s column and lose nothing; correct the file or, "+
+	return table.Errorf(TypeChange, "line %d, column %s: %s cannot go into the table's %s column without loss; correct the file or, "+
 		"in its rule, %slist the value under nulls, or set allow: [%s] to make the column text", w.Line, c.Name, w.Value, c.Type, declare, TypeChange)
 }
 

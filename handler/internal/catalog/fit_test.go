@@ -71,7 +71,7 @@ func TestFit(t *testing.T) {
 		{"from empty to text", "a;b / ;1", "", "a;b / x;2", "a string <1, b int64 <2"},
 		{"from empty to a type", "a;b / ;1", "", "a;b / 3;2", "a int64 <1, b int64 <2, rebuild"},
 
-		{"text among numbers", "a / 1", "", "a / 2.5 / x", `type-change: line 3, column a: "x" cannot go into the table's int64`},
+		{"text among numbers", "a / 1", "", "a / 2.5 / x", `type-change: line 3, column a: "x" cannot go into the table's int64 column without loss`},
 		{"a leading zero", "a / 1", "", "a / 01", `type-change: line 2, column a: "01"`},
 		{"a number among booleans", "a / true", "", "a / 1", `type-change: line 2, column a: "1"`},
 		{"a zone among wall clocks", "a / 2024-01-01 10:00", "", "a / 2024-01-01T10:00:00Z", "type-change: line 2"},

@@ -166,7 +166,7 @@ func (e *Evidence) choose(h Habits, v *Verdict) readings {
 		v.Undecided = true
 		return 0
 	default:
-		warn("ambiguous-numbers", "is read with a decimal point, since nothing shows a comma; set the decimalSeparator option to be sure")
+		warn("ambiguous-numbers", "is read as if points mark decimals and commas thousands, since nothing shows otherwise; set the decimalSeparator option to be sure")
 		return fits & usual
 	}
 	return fits
