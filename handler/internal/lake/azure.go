@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"iter"
 	"net/http"
 	"net/url"
@@ -183,6 +184,9 @@ func Plain(err error) error {
 			remedy = "; check the identity's data roles and the account's firewall"
 		}
 		return fmt.Errorf("storage answers %d %s%s", answer.StatusCode, answer.ErrorCode, remedy)
+	}
+	if errors.Is(err, io.EOF) { // not wrapped, or a reader would take it for the end of its file
+		return errors.New("storage cannot be reached: the connection closed without an answer")
 	}
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		return fmt.Errorf("storage cannot be reached: %w", failed.Err)

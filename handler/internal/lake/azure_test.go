@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -195,5 +196,32 @@ func TestConnect(t *testing.T) {
 		if _, err := lake.Connect(setting, access); err == nil || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s gives %v, want an error that does not repeat it", setting, err)
 		}
+	}
+}
+
+// Go's HTTP client reports a connection that closes before its answer as io.EOF, which readers take for the file's end.
+func TestAzureTellsALostConnectionFromTheEnd(t *testing.T) {
+	t.Parallel()
+	direct, account, _ := onAzurite(t)
+	direct.put("box/file", noise(1, 5000))
+	var answered atomic.Bool
+	s := through(t, account, func(r *http.Request) (*http.Response, error) {
+		if answered.Swap(true) {
+			return nil, &url.Error{Op: r.Method, URL: r.URL.String(), Err: io.EOF}
+		}
+		answer, err := http.DefaultTransport.RoundTrip(r)
+		if err == nil {
+			answer.Body = struct {
+				io.Reader
+				io.Closer
+			}{io.LimitReader(answer.Body, 1000), answer.Body}
+		}
+		return answer, err
+	})
+	file, _, err := s.store.Open(policy.WithRetryOptions(t.Context(), policy.RetryOptions{MaxRetries: -1}), "box/file", lake.Range{})
+	s.is(err, nil)
+	defer file.Close()
+	if got, err := io.ReadAll(file); err == nil || errors.Is(err, io.EOF) {
+		t.Errorf("%d bytes of 5000 ended with %v", len(got), err)
 	}
 }
