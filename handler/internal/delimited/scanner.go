@@ -138,7 +138,10 @@ func (s *scanner) opensCell(start, at int) bool {
 
 // escapeLength is 2 at an escaped quote or escape, which it notes, and 1 at any other byte.
 func (s *scanner) escapeLength(at int) int {
-	if s.escape == '\n' || s.data[at] != s.escape || at+1 == len(s.data) || s.data[at+1] != s.quote && s.data[at+1] != s.escape {
+	if s.escape == '\n' || s.data[at] != s.escape || at+1 == len(s.data) {
+		return 1
+	}
+	if c := s.data[at+1]; c == '\n' || c != s.quote && c != s.escape {
 		return 1
 	}
 	s.noteEscape()

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"sluice/handler/internal/table"
 )
 
 // slowRecord is the scanner's grammar, a byte at a time. It returns the cells of the first record and the text after it.
@@ -13,7 +15,7 @@ func slowRecord(text string, d Dialect) (cells []string, rest string, fault endi
 		return text == "" || text[0] == '\r' || text[0] == '\n' || strings.HasPrefix(text, d.Delimiter)
 	}
 	escaped := func() bool {
-		return d.Escape != d.Quote && (strings.HasPrefix(text, d.Escape+d.Quote) || strings.HasPrefix(text, d.Escape+d.Escape))
+		return d.Escape != d.Quote && (d.Quote != "" && strings.HasPrefix(text, d.Escape+d.Quote) || strings.HasPrefix(text, d.Escape+d.Escape))
 	}
 	for {
 		var cell []byte
@@ -57,12 +59,13 @@ var scannedDialects = []Dialect{
 	{Delimiter: ",", Quote: `"`, Escape: `"`, Spaced: true},
 	{Delimiter: "~|~", Quote: `"`, Escape: `\`, Spaced: true},
 	{Delimiter: "\t"},
+	{Delimiter: ",", Escape: `\`},
 }
 
 func FuzzScanner(f *testing.F) {
 	for _, seed := range []string{
 		"a,b\r\n\"c\"\"\r\n\",d\re", `"a\"b\\",c\"d,"e"f`, "a,  \"b\" , c\n\"open", "a~|~~b~|~ \"c\"~|", "a\t\"b\n\n", strings.Repeat("abc,", 40) + strings.Repeat("x", 130),
-		`a\"b""c,d\\""`,
+		`a\"b""c,d\\""`, "a\\\nb\\\\,c\\\r\n", strings.Repeat(",", 63) + "\"a\n\",\"\"\"\rb\",\"c\"",
 	} {
 		f.Add(seed)
 	}
@@ -83,6 +86,15 @@ func FuzzScanner(f *testing.F) {
 				breaks := countLines(trimLineEnd([]byte(text[at:next])))
 				if got := s.cells(); !slices.Equal(got, want) || text[next:] != rest || s.breaks != breaks {
 					t.Fatalf("%+v, %q: got %q with %d breaks before %q, want %q with %d before %q", d, text[at:], got, s.breaks, text[next:], want, breaks, rest)
+				}
+				var broken table.ColumnSet
+				for column, cell := range want {
+					if strings.ContainsAny(cell, "\r\n") {
+						broken.Add(column)
+					}
+				}
+				if s.broken != broken {
+					t.Fatalf("%+v, %q: the columns with breaks are %b, want %b", d, text[at:], s.broken, broken)
 				}
 				at = next
 			}
