@@ -2,10 +2,10 @@ package parquetfile
 
 import (
 	"context"
-	"errors"
 	"io"
 	"slices"
 
+	"sluice/handler/internal/parallel"
 	"sluice/handler/internal/table"
 )
 
@@ -22,10 +22,10 @@ func newFeed(ctx context.Context, source table.Source) (*feed, error) {
 	f := &feed{source: source}
 	for rows, bytes := 0, 0; bytes < leastBytes || rows < leastRows && bytes < mostBytes; {
 		b := new(table.Batch)
-		if err := f.read(ctx, b); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
+		if more, err := f.read(ctx, b); err != nil {
 			return nil, err
+		} else if !more {
+			break
 		}
 		f.sample, rows, bytes = append(f.sample, b), rows+b.Rows(), bytes+b.Size()+1
 	}
@@ -38,21 +38,25 @@ func (f *feed) sampledAll() bool { return f.end != nil }
 // sampleOnly is a feed of the sample, which it leaves as it is.
 func (f *feed) sampleOnly() *feed { return &feed{sample: slices.Clone(f.sample), end: io.EOF} }
 
-// next replaces what b holds.
-func (f *feed) next(ctx context.Context, b *table.Batch) error {
+// next replaces what b holds, unless the source has ended or failed.
+func (f *feed) next(ctx context.Context, b *table.Batch) (more bool, _ error) {
 	if len(f.sample) == 0 {
 		return f.read(ctx, b)
 	}
 	*b, f.sample[0], f.sample = *f.sample[0], nil, f.sample[1:]
-	return nil
+	return true, nil
 }
 
-func (f *feed) read(ctx context.Context, b *table.Batch) error {
+// read gives every worker the same end, even a panic, so none reads on in a broken source.
+func (f *feed) read(ctx context.Context, b *table.Batch) (more bool, _ error) {
 	if f.end == nil {
 		f.end = context.Cause(ctx)
 	}
 	if f.end == nil {
-		f.end = f.source.Read(b)
+		f.end = parallel.Guard(func() error { return f.source.Read(b) })
 	}
-	return f.end
+	if f.end == io.EOF { //nolint:errorlint // a wrapped one is a connection that broke
+		return false, nil
+	}
+	return f.end == nil, f.end
 }

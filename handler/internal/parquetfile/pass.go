@@ -2,8 +2,6 @@ package parquetfile
 
 import (
 	"context"
-	"errors"
-	"io"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -27,30 +25,31 @@ type rowGroup = parquet.ConcurrentRowGroupWriter
 // It works as an assembly line. A worker reads a batch and carries it from one lane of columns to the next, so
 // the text stays in its core's cache. No worker passes another, so batches stay in order.
 type pass struct {
-	survey *table.Survey
-	plan   table.Plan
-	styles []style
-	writer *fileWriter // nil when there is no plan
-	misfit atomic.Bool // a value has not fitted the plan, so nothing more is written
+	survey  *table.Survey
+	plan    table.Plan
+	styles  []style
+	writer  *fileWriter // nil when there is no plan
+	spoiled atomic.Bool // a value has not fitted the plan or a worker has failed, so nothing more is written
 
 	reading sync.Mutex
 	feed    *feed
 	filling *rowGroup
 	filled  int
 
-	lanes []*lane
+	lanes   []*lane
+	misfits []bool // by field, each under the lock of its lane
 
 	committing sync.Mutex
 	emptied    chan *rowGroup // one row group fills while the other is committed
 }
 
 // wroteAll reports, after the run, whether the writer has every value.
-func (p *pass) wroteAll() bool { return p.writer != nil && !p.misfit.Load() }
+func (p *pass) wroteAll() bool { return p.writer != nil && !p.spoiled.Load() }
 
 func (p *pass) run(ctx context.Context) error {
 	// Spare workers keep the cores busy while one is held up at a lane. Past a dozen, the reading holds them all back.
 	const workersPerCore, mostWorkers, lanes = 3, 12, 32
-	p.lanes = newLanes(p.plan, len(p.survey.Columns), lanes)
+	p.lanes, p.misfits = newLanes(p.plan, len(p.survey.Columns), lanes), make([]bool, len(p.plan))
 	p.emptied = make(chan *rowGroup, 2)
 	p.emptied <- nil // each is begun when it is first needed
 	p.emptied <- nil
@@ -58,15 +57,12 @@ func (p *pass) run(ctx context.Context) error {
 	for i := range workers {
 		workers[i] = &worker{survey: p.survey.Fork()}
 	}
-	err := parallel.Each(ctx, len(workers), workers, func(ctx context.Context, w *worker) (err error) {
-		for err == nil {
-			err = p.carry(ctx, w)
-			w.shed()
+	err := parallel.Each(ctx, len(workers), workers, func(ctx context.Context, w *worker) error {
+		for ; ; w.shed() {
+			if more, err := p.carry(ctx, w); err != nil || !more {
+				return err
+			}
 		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		return err
 	})
 	if err != nil || p.filling == nil {
 		return err
@@ -75,20 +71,20 @@ func (p *pass) run(ctx context.Context) error {
 }
 
 // carry reads the next batch and takes it down the line.
-func (p *pass) carry(ctx context.Context, w *worker) error {
+func (p *pass) carry(ctx context.Context, w *worker) (more bool, _ error) {
 	var at station
 	defer at.leave()
 	at.moveTo(&p.reading)
 	for {
-		if err := p.feed.next(ctx, &w.batch); err != nil {
-			return err
+		if more, err := p.feed.next(ctx, &w.batch); !more {
+			return false, err
 		}
 		if len(w.batch.Data) <= giantBytes {
-			return p.process(ctx, w, &at)
+			return true, p.process(ctx, w, &at)
 		}
 		// The reading stays locked, so that giant records go one at a time, in one worker's memory.
 		if err := p.process(ctx, w, new(station)); err != nil {
-			return err
+			return false, err
 		}
 	}
 }
@@ -103,7 +99,7 @@ func (p *pass) process(ctx context.Context, w *worker, at *station) error {
 	}
 	for _, l := range p.lanes {
 		at.moveTo(&l.Mutex)
-		if err := p.work(w, l, group); err != nil {
+		if err := p.guard(func() error { return p.work(w, l, group) }); err != nil {
 			return err
 		}
 	}
@@ -112,6 +108,16 @@ func (p *pass) process(ctx context.Context, w *worker, at *station) error {
 	}
 	at.moveTo(&p.committing)
 	return p.commit(ctx, group)
+}
+
+// guard spoils the file if a step fails, before its lock is let go. The workers behind would otherwise
+// go on with a broken writer, and might report its symptom before this worker reports the cause.
+func (p *pass) guard(step func() error) error {
+	err := parallel.Guard(step)
+	if err != nil {
+		p.spoiled.Store(true)
+	}
+	return err
 }
 
 // place finds a batch its row group, which is nil if nothing is written.
@@ -137,19 +143,25 @@ func (p *pass) place(ctx context.Context, b *table.Batch) (group *rowGroup, isFu
 }
 
 // work takes the evidence of a lane's columns, and writes them while every value fits.
+// A field keeps to the plan until its own misfit, so that its evidence does not depend on how far other workers have got.
 func (p *pass) work(w *worker, l *lane, group *rowGroup) error {
 	for _, column := range l.unplanned {
 		w.survey.ObserveColumn(&w.batch, column)
 	}
 	for _, i := range l.fields {
-		if f := &p.plan[i]; !p.wroteAll() {
-			if f.From != table.NoColumn {
-				w.survey.ObserveColumn(&w.batch, f.From)
+		f := &p.plan[i]
+		if p.misfits[i] && f.From != table.NoColumn {
+			w.survey.ObserveColumn(&w.batch, f.From)
+			continue
+		}
+		switch v, fits := w.survey.DecodeField(&w.batch, f); {
+		case !fits:
+			p.misfits[i] = true
+			p.spoiled.Store(true)
+		case p.wroteAll():
+			if _, err := group.ColumnWriters()[i].WriteRowValues(w.convert(v, f.Type)); err != nil {
+				return err
 			}
-		} else if v, fits := w.survey.DecodeField(&w.batch, f); !fits {
-			p.misfit.Store(true)
-		} else if _, err := group.ColumnWriters()[i].WriteRowValues(w.convert(v, f.Type)); err != nil {
-			return err
 		}
 	}
 	return nil
@@ -161,9 +173,11 @@ func (p *pass) commit(ctx context.Context, group *rowGroup) error {
 		return nil
 	}
 	flush := func(_ context.Context, column *parquet.ColumnWriter) error { return column.Flush() }
-	if err := parallel.Each(ctx, runtime.GOMAXPROCS(0), group.ColumnWriters(), flush); err != nil {
+	return p.guard(func() error {
+		if err := parallel.Each(ctx, runtime.GOMAXPROCS(0), group.ColumnWriters(), flush); err != nil {
+			return err
+		}
+		_, err := group.Commit()
 		return err
-	}
-	_, err := group.Commit()
-	return err
+	})
 }

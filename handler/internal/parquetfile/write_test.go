@@ -274,18 +274,84 @@ func TestGiantRecordsKeepTheirPlace(t *testing.T) {
 func TestAFailedUploadStopsEveryWorker(t *testing.T) {
 	text := strings.Repeat("x", 100_000)
 	j := newJob("n, text", 1000, func(i int) []string { return []string{fmt.Sprint(i), fmt.Sprint(text, rand.Text())} })
-	j.Create = func(ctx context.Context) (lake.Upload, error) {
-		upload, err := j.store.Create(ctx, "lake/out.parquet")
-		return fullDisk{upload}, err
-	}
-	if _, err := j.Write(t.Context()); !errors.Is(err, syscall.ENOSPC) {
-		t.Errorf("got %v", err)
+	for says, fail := range map[string]func() error{
+		syscall.ENOSPC.Error(): func() error { return syscall.ENOSPC },
+		"panic: fault":         func() error { panic("fault") },
+	} {
+		upload := &failingUpload{fail: fail}
+		j.Create = func(ctx context.Context) (_ lake.Upload, err error) {
+			upload.Upload, err = j.store.Create(ctx, "lake/out.parquet")
+			return upload, err
+		}
+		if _, err := j.Write(t.Context()); err == nil || !strings.Contains(err.Error(), says) || upload.writes != 1 {
+			t.Errorf("got %v after %d writes, want %q after one", err, upload.writes, says)
+		}
 	}
 }
 
-type fullDisk struct{ lake.Upload }
+type failingUpload struct {
+	lake.Upload
+	fail   func() error
+	writes int
+}
 
-func (fullDisk) Write([]byte) (int, error) { return 0, syscall.ENOSPC }
+func (u *failingUpload) Write([]byte) (int, error) {
+	u.writes++
+	return 0, u.fail()
+}
+
+// failingSource fails where its source would end.
+type failingSource struct {
+	table.Source
+	fail     func() error
+	failures int
+}
+
+func (s *failingSource) Read(b *table.Batch) error {
+	if err := s.Source.Read(b); err == nil {
+		return nil
+	}
+	s.failures++
+	return s.fail()
+}
+
+func TestAFailedSourceIsNeitherEndedNorReadAgain(t *testing.T) {
+	for says, fail := range map[string]func() error{
+		"connection lost": func() error { return fmt.Errorf("connection lost: %w", io.EOF) },
+		"panic: fault":    func() error { panic("fault") },
+	} {
+		for _, rows := range []int{10, 5000} { // within the sample, and past it
+			j := newJob("text", rows, func(int) []string { return []string{strings.Repeat("x", 1000)} })
+			source := &failingSource{Source: must(j.Open(t.Context())), fail: fail}
+			j.Open = func(context.Context) (table.Source, error) { return source, nil }
+			if _, err := j.Write(t.Context()); err == nil || !strings.Contains(err.Error(), says) || source.failures != 1 {
+				t.Errorf("%d rows: got %v after %d failures, want %q after one", rows, err, source.failures, says)
+			}
+		}
+	}
+}
+
+// Warnings rest on the evidence, and workers learn of a misfit at no fixed row.
+func TestAMisfitLeavesTheEvidenceOfOtherColumnsAlone(t *testing.T) {
+	const rows = 200_000
+	evidence := func(odd string) table.Evidence {
+		j := newJob("n, other", rows, func(i int) []string {
+			return []string{map[bool]string{false: "5", true: odd}[i == 0], map[bool]string{false: "NULL", true: "x"}[i < 2000]}
+		})
+		var whole table.Evidence
+		j.Settle = func(s *table.Survey) (table.Plan, error) {
+			if s.Rows == rows {
+				whole = s.Evidence[1]
+			}
+			return table.Plan{{Column: table.Column{Name: "n", Type: table.Type{Kind: table.Int64}}}, {Column: s.Columns[1], From: 1}}, nil
+		}
+		_, _ = j.Write(t.Context())
+		return whole
+	}
+	if got, want := evidence("x"), evidence("5"); got != want || want.Values == 0 {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
 
 func TestLongTextStaysOutOfTheFooter(t *testing.T) {
 	j := newJob("text", 2, func(i int) []string { return []string{fmt.Sprint(i, strings.Repeat("x", 1<<20))} })
