@@ -35,7 +35,8 @@ func TestDevRetriesAndThenGivesUp(t *testing.T) {
 func TestDevSweepsOnceUploadsAreAtRest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
-		d := &dev{server: r.server, workers: make(chan struct{}, 1)}
+		queued := make(chan string, 10)
+		d := &dev{server: newServer(r.service, func(_ context.Context, text string) error { queued <- text; return nil }), workers: make(chan struct{}, 1)}
 		ctx, stop := context.WithCancel(t.Context())
 		defer d.running.Wait()
 		defer stop()
@@ -53,12 +54,12 @@ func TestDevSweepsOnceUploadsAreAtRest(t *testing.T) {
 			r.upload("landing/t/b.csv", fmt.Sprintf("id\n%d\n", i))
 			time.Sleep(watchPause)
 		}
-		if synctest.Wait(); len(r.queued) > 0 {
-			t.Fatalf("a sweep met a growing file, and sent %q", r.queued)
+		if synctest.Wait(); len(queued) > 0 {
+			t.Fatalf("a sweep met a growing file, and sent %s", <-queued)
 		}
 		time.Sleep(2 * watchPause)
-		if synctest.Wait(); !strings.Contains(fmt.Sprint(r.queued), "landing/t/a.csv") {
-			t.Errorf("the file whose part was lost is not among %q", r.queued)
+		if synctest.Wait(); len(queued) == 0 || !strings.Contains(<-queued, "landing/t/a.csv") {
+			t.Error("the file whose part was lost was not sent")
 		}
 	})
 }
