@@ -64,3 +64,5 @@ linters:
     presets: [std-error-handling] # Close after a read, and printing
     rules:
       - { path: '_test\.go|test/|/e2e/', linters: [gosec] }
+      # Only a bare io.EOF ends a source: a wrapped one is a connection that broke.
+      - { source: '[=!]= io\.EOF', linters: [errorlint] }

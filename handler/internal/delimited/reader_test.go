@@ -179,3 +179,16 @@ func BenchmarkScanner(b *testing.B) {
 		})
 	}
 }
+
+func TestALostConnectionIsNotTheEnd(t *testing.T) {
+	lost := fmt.Errorf("the connection closed: %w", io.EOF)
+	for _, rows := range []int{0, 10, table.BatchBytes} {
+		r, err := Open(io.NopCloser(io.MultiReader(strings.NewReader("a,b\n"+strings.Repeat("1,2\n", rows)), iotest.ErrReader(lost))), table.Options{})
+		for b := new(table.Batch); err == nil; {
+			err = r.Read(b)
+		}
+		if !errors.Is(err, lost) {
+			t.Errorf("after %d rows: got %v", rows, err)
+		}
+	}
+}

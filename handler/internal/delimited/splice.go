@@ -2,7 +2,6 @@ package delimited
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"strings"
 
@@ -81,7 +80,7 @@ func (s *Splicer) Changes() []Changes {
 // Read implements table.Source.
 func (s *Splicer) Read(b *table.Batch) error {
 	switch err := s.Reader.Read(b); {
-	case errors.Is(err, io.EOF):
+	case err == io.EOF:
 		if err := s.original.flush(s.out, true); err != nil {
 			return err
 		}

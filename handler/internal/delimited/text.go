@@ -3,7 +3,6 @@ package delimited
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"io"
 	"slices"
 	"unicode/utf8"
@@ -33,7 +32,7 @@ type text struct {
 func newText(source io.Reader, o table.Options) (*text, error) {
 	start := make([]byte, len(byteOrderMark))
 	n, err := fill(source, start)
-	if err != nil && !errors.Is(err, io.EOF) {
+	if err != nil && err != io.EOF {
 		return nil, err
 	}
 	source = io.MultiReader(bytes.NewReader(start[:n]), source)
@@ -61,7 +60,7 @@ func (t *text) extend(buffer []byte, size int) ([]byte, error) {
 	}
 	buffer = slices.Grow(buffer, size-len(buffer))
 	n, err := fill(t.source, buffer[len(buffer):size])
-	if t.ended = errors.Is(err, io.EOF); t.ended {
+	if t.ended = err == io.EOF; t.ended {
 		err = nil
 	}
 	if t.total += int64(n); t.total > table.MaxFileBytes {

@@ -61,6 +61,7 @@ type Store interface {
 	// Open streams one version of a file, and resumes after a dropped connection. Info describes
 	// the whole file. If the version is replaced or deleted, Open or a later Read fails with
 	// ErrChanged, or the reader goes on giving the old bytes: it never mixes two versions.
+	// No error but the end of the file is, or wraps, io.EOF.
 	Open(ctx context.Context, path string, r Range) (io.ReadCloser, Info, error)
 
 	// Create starts a write, which readers and listings do not see until it is committed.

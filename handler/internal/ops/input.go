@@ -77,7 +77,7 @@ func (s *Service) openFile(ctx context.Context, file lake.Info) (*input, error) 
 	buffered := bufio.NewReaderSize(stream, 16)
 	in := &input{service: s, name: file.Path, file: file, unread: readCloser{buffered, stream}}
 	start, err := buffered.Peek(8)
-	if err == nil || errors.Is(err, io.EOF) {
+	if err == nil || err == io.EOF {
 		in.format, err = formatOf(start, file.Size)
 	}
 	if err != nil {
@@ -168,7 +168,7 @@ type digester struct {
 
 func (d *digester) Read(p []byte) (int, error) {
 	n, err := d.stream.Read(p)
-	if d.hash.Write(p[:n]); errors.Is(err, io.EOF) {
+	if d.hash.Write(p[:n]); err == io.EOF {
 		*d.digest = d.hash.Sum(nil)
 	}
 	return n, err

@@ -2,7 +2,6 @@ package ops
 
 import (
 	"context"
-	"errors"
 	"io"
 	"math"
 	"slices"
@@ -116,7 +115,7 @@ func surveyStart(_ context.Context, source table.Source, o table.Options) (*tabl
 	defer source.Close()
 	survey := table.NewSurvey(source.Columns(), o)
 	var b table.Batch
-	if err := source.Read(&b); err != nil && !errors.Is(err, io.EOF) {
+	if err := source.Read(&b); err != nil && err != io.EOF {
 		return nil, err
 	}
 	survey.Observe(&b)

@@ -155,7 +155,7 @@ func (r *reading) abort() {
 func eachBatch(ctx context.Context, source table.Source, visit func(*table.Batch) error) error {
 	for b := new(table.Batch); ctx.Err() == nil; {
 		err := source.Read(b)
-		if err == io.EOF { //nolint:errorlint // a wrapped one is a connection that broke
+		if err == io.EOF {
 			return nil
 		}
 		if err == nil {

@@ -55,7 +55,7 @@ func (f *feed) read(ctx context.Context, b *table.Batch) (more bool, _ error) {
 	if f.end == nil {
 		f.end = parallel.Guard(func() error { return f.source.Read(b) })
 	}
-	if f.end == io.EOF { //nolint:errorlint // a wrapped one is a connection that broke
+	if f.end == io.EOF {
 		return false, nil
 	}
 	return f.end == nil, f.end

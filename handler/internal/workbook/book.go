@@ -124,7 +124,7 @@ func (b *Book) listTabs(main string, links []link) error {
 		delete(unclaimed, t.part)
 		// A sheet whose first row is at fault is not empty, and says so when it is read.
 		_, err := b.newCells(t, table.Options{}).next()
-		b.tabs[i].empty = err == io.EOF //nolint:errorlint // never wrapped
+		b.tabs[i].empty = err == io.EOF
 	}
 	return nil
 }
